@@ -1,0 +1,161 @@
+package event
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// The kinds of event in a conversation.
+const (
+	KindMessage   Kind = "message"
+	KindReply     Kind = "reply"
+	KindSpend     Kind = "spend"
+	KindCallStart Kind = "call_start"
+	KindCallEnd   Kind = "call_end"
+	KindApproval  Kind = "approval"
+	KindDecision  Kind = "decision"
+	KindEnd       Kind = "end"
+)
+
+// Usage counts billed tokens. InputTokens leaves out cache reads and writes.
+type Usage struct {
+	InputTokens              int64 `json:"input_tokens"`
+	OutputTokens             int64 `json:"output_tokens"`
+	CacheCreationInputTokens int64 `json:"cache_creation_input_tokens"`
+	CacheReadInputTokens     int64 `json:"cache_read_input_tokens"`
+}
+
+// Plus returns the sum of two counts.
+func (u Usage) Plus(v Usage) Usage {
+	u.InputTokens += v.InputTokens
+	u.OutputTokens += v.OutputTokens
+	u.CacheCreationInputTokens += v.CacheCreationInputTokens
+	u.CacheReadInputTokens += v.CacheReadInputTokens
+	return u
+}
+
+// Total is the number of tokens of every kind.
+func (u Usage) Total() int64 {
+	return u.InputTokens + u.OutputTokens + u.CacheCreationInputTokens + u.CacheReadInputTokens
+}
+
+// Spend is what one request, or one call of an outside agent, cost. A run's
+// totals are the sum of its Spend events and of those within its replies.
+type Spend struct {
+	Model   string   `json:"model,omitempty"`
+	Usage   Usage    `json:"usage"`
+	CostUSD *float64 `json:"cost_usd"` // nil when unknown
+	Turns   int      `json:"turns"`    // how many turns this adds to the run
+}
+
+// Message is a prompt, follow-up or other message that the caller added.
+type Message struct {
+	Role    string          `json:"role"`
+	Content json.RawMessage `json:"content"` // an array of content blocks
+}
+
+// Reply is a paid answer from the model.
+type Reply struct {
+	Spend
+	Turn       int             `json:"turn"`
+	StopReason string          `json:"stop_reason"`
+	Content    json.RawMessage `json:"content,omitempty"`   // an array of content blocks
+	Discarded  bool            `json:"discarded,omitempty"` // billed, but not part of the history
+	Duration   time.Duration   `json:"duration_ns"`
+}
+
+// CallStart is stored before a tool runs.
+type CallStart struct {
+	ID    string          `json:"id"`
+	Tool  string          `json:"tool"`
+	Turn  int             `json:"turn"`
+	Input json.RawMessage `json:"input"`
+}
+
+// The values of [CallEnd.ErrorType].
+const (
+	ErrorInvalidInput = "invalid_input"
+	ErrorUnknownTool  = "unknown_tool"
+	ErrorTool         = "error"
+	ErrorPanic        = "panic"
+	ErrorTimeout      = "timeout"
+	ErrorDenied       = "denied"
+	ErrorCanceled     = "canceled"
+	ErrorInterrupted  = "interrupted" // in flight at a crash: the outcome is unknown
+)
+
+// CallEnd answers a call, whether or not its tool ran.
+type CallEnd struct {
+	ID        string          `json:"id"`
+	Tool      string          `json:"tool"`
+	Turn      int             `json:"turn"`
+	Content   json.RawMessage `json:"content,omitempty"`    // a string or an array of blocks, as the model saw it
+	ErrorType string          `json:"error_type,omitempty"` // empty on success
+	Stack     string          `json:"stack,omitempty"`
+	// Try is one more than the number of invalid inputs that this tool has just had in a row.
+	Try      int           `json:"try"`
+	Duration time.Duration `json:"duration_ns"`
+}
+
+// Approval asks a person whether a call, or another step, may go ahead.
+type Approval struct {
+	ID     string          `json:"id"`
+	Tool   string          `json:"tool"`
+	Input  json.RawMessage `json:"input"`
+	Digest string          `json:"digest"` // of Tool and Input
+}
+
+// Decision answers the [Approval] with the same ID and Digest, in its scope.
+type Decision struct {
+	ID     string `json:"id"`
+	Digest string `json:"digest"`
+	Allow  bool   `json:"allow"`
+	By     string `json:"by,omitempty"`
+	Reason string `json:"reason,omitempty"`
+}
+
+// The values of [End.Cause].
+const (
+	EndFinished  = "finished"
+	EndMaxTurns  = "max_turns"
+	EndMaxTokens = "max_tokens"
+	EndBudget    = "over_budget"
+	EndWaiting   = "waiting"
+	EndRefused   = "refused"
+	EndStopped   = "stopped"
+	EndFailed    = "failed"
+)
+
+// End says how one stretch of a conversation ended. It may be continued later.
+type End struct {
+	Cause string `json:"cause"`
+	Error string `json:"error,omitempty"`
+	Text  string `json:"text,omitempty"`
+	Turns int    `json:"turns"`
+	// Advancing is set if the last turns still made new, successful calls.
+	Advancing bool `json:"advancing,omitempty"`
+}
+
+// Kind implements [Payload].
+func (Spend) Kind() Kind { return KindSpend }
+
+// Kind implements [Payload].
+func (Message) Kind() Kind { return KindMessage }
+
+// Kind implements [Payload].
+func (Reply) Kind() Kind { return KindReply }
+
+// Kind implements [Payload].
+func (CallStart) Kind() Kind { return KindCallStart }
+
+// Kind implements [Payload].
+func (CallEnd) Kind() Kind { return KindCallEnd }
+
+// Kind implements [Payload].
+func (Approval) Kind() Kind { return KindApproval }
+
+// Kind implements [Payload].
+func (Decision) Kind() Kind { return KindDecision }
+
+// Kind implements [Payload].
+func (End) Kind() Kind { return KindEnd }
