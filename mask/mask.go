@@ -1,0 +1,166 @@
+// Package mask replaces secrets and personal data in text with placeholders,
+// and puts them back on request.
+//
+// A [Masker] says what to look for. Each run takes a [Session] from it, in which
+// a value keeps one placeholder:
+//
+//	session := mask.Secrets().NewSession()
+//	safe := session.Mask(output)        // DB_PASSWORD=[MASKED_SECRET_1_…]
+//	text, err := session.Restore(safe)  // output again
+//
+// Masking finds values by their shape, their checksum or the name that they are
+// assigned to. It guards against accidents: it does not find a secret that
+// someone has encoded or split to get it past.
+package mask
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// Options say what a [Masker] looks for.
+type Options struct {
+	// Secrets finds API keys, tokens, private keys, passwords in URLs, values
+	// assigned to names such as DB_PASSWORD, and the values that environment
+	// variables with such names have when New is called.
+	Secrets bool
+
+	// PII finds e-mail addresses, phone numbers, payment cards, IBANs, US social
+	// security numbers, Korean resident numbers and Japanese My Numbers.
+	PII bool
+
+	// Values are masked wherever they occur, JSON- and URL-escaped too. Empty
+	// ones are ignored; others need at least four bytes.
+	Values []string
+
+	// Patterns are further kinds of value.
+	Patterns []Pattern
+}
+
+// A Pattern is a custom kind of value.
+type Pattern struct {
+	// Name labels the placeholders: ASCII letters, digits, spaces, - and _.
+	Name string
+
+	// Regexp is in the syntax of package regexp. If it has a group named
+	// "value", only that part of a match is masked.
+	Regexp string
+}
+
+// A Masker finds sensitive values. It is immutable and safe for concurrent use.
+type Masker struct {
+	secrets, pii bool
+	values       literals
+	patterns     []pattern
+}
+
+type pattern struct {
+	kind  string
+	re    *regexp.Regexp
+	group int
+}
+
+// New returns a Masker, or an error that names the value or pattern at fault.
+func New(opts Options) (*Masker, error) {
+	m := &Masker{}
+	if opts.Secrets {
+		m = Secrets()
+	}
+	m.pii = opts.PII
+	for i, value := range opts.Values {
+		if value == "" {
+			continue
+		}
+		if len(value) < minLiteral {
+			return nil, fmt.Errorf("mask: Values[%d] is shorter than %d bytes and would match ordinary text; use a Pattern that gives its context", i, minLiteral)
+		}
+		m.values.addEscaped(value)
+	}
+	for _, custom := range opts.Patterns {
+		compiled, err := compile(custom)
+		if err != nil {
+			return nil, fmt.Errorf("mask: pattern %q: %w", custom.Name, err)
+		}
+		m.patterns = append(m.patterns, compiled)
+	}
+	return m, nil
+}
+
+// Secrets returns the default Masker, that of Options{Secrets: true}.
+func Secrets() *Masker {
+	m := &Masker{secrets: true}
+	for _, entry := range os.Environ() {
+		if name, value, _ := strings.Cut(entry, "="); isSecretVariable(name, value) {
+			m.values.addEscaped(value)
+		}
+	}
+	return m
+}
+
+func compile(custom Pattern) (pattern, error) {
+	kind := strings.ToUpper(strings.NewReplacer(" ", "_", "-", "_").Replace(custom.Name))
+	if kind == "" || len(kind) > maxKind || skip(kind, 0, word) < len(kind) {
+		return pattern{}, fmt.Errorf("the name needs 1 to %d ASCII letters, digits, spaces, - or _", maxKind)
+	}
+	re, err := regexp.Compile(custom.Regexp)
+	if err != nil {
+		return pattern{}, err
+	}
+	if re.MatchString("") {
+		return pattern{}, fmt.Errorf("%#q matches empty text; make it require a character", custom.Regexp)
+	}
+	return pattern{kind, re, max(0, re.SubexpIndex("value"))}, nil
+}
+
+// A span is a sensitive part of a text.
+type span struct {
+	start, end int
+	kind       string
+}
+
+// The kinds of secret. Those of kindSecret and kindPassword have no shape of
+// their own and are known by their context.
+const (
+	kindAPIKey     = "API_KEY"
+	kindToken      = "TOKEN"
+	kindPrivateKey = "PRIVATE_KEY"
+	kindPassword   = "PASSWORD"
+	kindSecret     = "SECRET"
+)
+
+// find returns the spans in a text that holds no placeholder, in any order.
+func (m *Masker) find(text string) []span {
+	var found []span
+	if m.secrets {
+		found = findTokens(found, text)
+		found = findAssigned(found, text)
+	}
+	found = m.values.find(found, text)
+	for _, custom := range m.patterns {
+		for _, match := range custom.re.FindAllStringSubmatchIndex(text, -1) {
+			if start, end := match[2*custom.group], match[2*custom.group+1]; start < end {
+				found = append(found, span{start, end, custom.kind})
+			}
+		}
+	}
+	return found
+}
+
+// merge sorts spans and joins those that overlap. Of equal spans, the one found
+// first gives the kind.
+func merge(spans []span) []span {
+	slices.SortStableFunc(spans, func(a, b span) int { return cmp.Or(a.start-b.start, b.end-a.end) })
+	merged := spans[:0]
+	for _, next := range spans {
+		if n := len(merged); n > 0 && next.start < merged[n-1].end {
+			merged[n-1].end = max(merged[n-1].end, next.end)
+		} else {
+			merged = append(merged, next)
+		}
+	}
+	return merged
+}
