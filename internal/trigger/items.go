@@ -1,0 +1,74 @@
+package trigger
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// MaxItems is how many items one poll may list.
+const MaxItems = 10_000
+
+// Items reads a command's output: JSON arrays, or JSON values one after another.
+// Each item is keyed by the fields that key names, or else by its content. An
+// item without a key is left out and reported in err, beside the other items.
+func Items(output []byte, key string) ([]Event, error) {
+	items, err := splitItems(output)
+	if err != nil {
+		return nil, err
+	}
+	var events []Event
+	var problem error
+	for i, item := range items {
+		id, err := itemKey(item, key)
+		if err == nil {
+			events = append(events, Event{Key: id, Payload: item})
+		} else if problem == nil {
+			problem = fmt.Errorf("item %d was left out: %w", i+1, err)
+		}
+	}
+	return events, problem
+}
+
+func splitItems(output []byte) ([]json.RawMessage, error) {
+	decoder := json.NewDecoder(transform.NewReader(bytes.NewReader(output), unicode.BOMOverride(transform.Nop)))
+	var items []json.RawMessage
+	for {
+		var value json.RawMessage
+		err := decoder.Decode(&value)
+		if errors.Is(err, io.EOF) {
+			return items, nil
+		}
+		page := []json.RawMessage{value}
+		if err == nil && (value[0] == '[' || value[0] == 'n') { // null is how some programs write an empty list
+			page = nil
+			err = json.Unmarshal(value, &page)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("its output is not JSON (%w); print an array, or one object a line", err)
+		}
+		if items = append(items, page...); len(items) > MaxItems {
+			return nil, fmt.Errorf("it listed more than %d items; narrow its query", MaxItems)
+		}
+	}
+}
+
+func itemKey(item json.RawMessage, key string) (string, error) {
+	if key != "" {
+		return keyOf(item, key)
+	}
+	// Encoding again sorts the fields and drops the spacing.
+	decoder := json.NewDecoder(bytes.NewReader(item))
+	decoder.UseNumber()
+	var value any
+	if err := decoder.Decode(&value); err != nil {
+		return "", err
+	}
+	canonical, err := json.Marshal(value)
+	return digest(canonical), err
+}
