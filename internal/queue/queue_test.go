@@ -1,0 +1,86 @@
+package queue
+
+import (
+	"log/slog"
+	"path/filepath"
+	"slices"
+	"testing"
+	"time"
+)
+
+func open(t *testing.T, file string, handle func(key string)) *Queue {
+	t.Helper()
+	q, err := Open(t.Context(), Options{File: file, Log: slog.New(slog.DiscardHandler), Lanes: []Lane{{"jobs", 1, handle}}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(q.Close)
+	return q
+}
+
+func add(t *testing.T, q *Queue, priority uint, keys ...string) {
+	t.Helper()
+	if err := q.Add(t.Context(), "jobs", priority, keys...); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func receive[T any](t *testing.T, c <-chan T) T {
+	t.Helper()
+	select {
+	case value := <-c:
+		return value
+	case <-time.After(2 * time.Minute):
+		t.Fatal("nothing came")
+		panic("unreachable")
+	}
+}
+
+func TestKeysAreHandledOnceInOrderOfPriority(t *testing.T) {
+	started, finish := make(chan string, 10), make(chan struct{})
+	q := open(t, filepath.Join(t.TempDir(), "odd ?#% name.db"), func(key string) { started <- key; <-finish })
+	add(t, q, 1, "first")
+	got := []string{receive(t, started)}
+	add(t, q, 2, "first", "late", "late")
+	add(t, q, 1, "urgent")
+	add(t, q, 3, "last")
+	close(finish)
+	for range 3 {
+		got = append(got, receive(t, started))
+	}
+	if want := []string{"first", "urgent", "late", "last"}; !slices.Equal(got, want) {
+		t.Errorf("handled %q, want %q", got, want)
+	}
+}
+
+func TestTaskIsFreedOnlyWhenItsWorkerGoesSilent(t *testing.T) {
+	file := filepath.Join(t.TempDir(), "queue.db")
+	started, finish := make(chan string, 100), make(chan struct{})
+	defer close(finish)
+	first := open(t, file, func(string) { started <- "first"; <-finish })
+	add(t, first, 1, "task")
+	receive(t, started)
+	drained := first.Drain()
+
+	second := open(t, file, func(string) { started <- "second" })
+	offer := func(limit time.Duration) bool {
+		for end := time.Now().Add(limit); time.Now().Before(end); {
+			add(t, second, 1, "task")
+			select {
+			case <-started:
+				return true
+			case <-drained:
+				t.Fatal("drained with a task in hand")
+			case <-time.After(200 * time.Millisecond):
+			}
+		}
+		return false
+	}
+	if offer((staleLooks + 2) * beatInterval) {
+		t.Fatal("a live worker's task was handled twice")
+	}
+	first.Close()
+	if !offer(2 * time.Minute) {
+		t.Fatal("a silent worker's task was never freed")
+	}
+}
