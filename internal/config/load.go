@@ -1,0 +1,167 @@
+package config
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// FileName is the usual name of a project's settings.
+const FileName = "fixpoint.yaml"
+
+const maxFileSize = 1 << 20
+
+// Load reads the nearest fixpoint.yaml (or .yml) and .mcp.json, looking from
+// dir up to the root of its repository. Outside a repository it looks only in
+// dir. With no file the result holds the defaults. A fault in the settings is
+// an [*Error].
+func Load(dir string) (*File, error) {
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return nil, err
+	}
+	path, err := Find(dir)
+	if err != nil {
+		return nil, err
+	}
+	file := newFile(dir)
+	if path != "" {
+		data, err := readFile(path)
+		if err != nil {
+			return nil, err
+		}
+		if file, err = Parse(path, data); err != nil {
+			return nil, err
+		}
+	}
+	if found := nearest(dir, mcpFileName); len(found) > 0 {
+		file.addMCPFile(found[0])
+	}
+	maps.DeleteFunc(file.MCP, func(_ string, s MCPServer) bool { return s.Disabled })
+	return file, nil
+}
+
+// Find returns the path of the settings that [Load] would read for the
+// absolute directory dir, or "" if there are none.
+func Find(dir string) (string, error) {
+	switch found := nearest(dir, FileName, "fixpoint.yml"); len(found) {
+	case 0:
+		return "", nil
+	case 1:
+		return found[0], nil
+	default:
+		return "", fmt.Errorf("both %s and %s exist; keep one", found[0], found[1])
+	}
+}
+
+func newFile(dir string) *File {
+	return &File{Dir: dir, Defaults: DefaultGoal(), Mask: []string{MaskSecrets}}
+}
+
+// nearest returns those of the names that exist in the closest directory that has any.
+func nearest(dir string, names ...string) (found []string) {
+	for _, folder := range upToRepositoryRoot(dir) {
+		for _, name := range names {
+			if path := filepath.Join(folder, name); exists(path) {
+				found = append(found, path)
+			}
+		}
+		if len(found) > 0 {
+			break
+		}
+	}
+	return found
+}
+
+// RepositoryRoot returns the top of the git repository that holds the absolute
+// directory dir, or dir itself outside one.
+func RepositoryRoot(dir string) string {
+	folders := upToRepositoryRoot(dir)
+	return folders[len(folders)-1]
+}
+
+func upToRepositoryRoot(dir string) []string {
+	folders := []string{dir}
+	for !exists(filepath.Join(dir, ".git")) {
+		parent := filepath.Dir(dir)
+		if parent == dir {
+			return folders[:1]
+		}
+		dir = parent
+		folders = append(folders, dir)
+	}
+	return folders
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
+
+func readFile(path string) ([]byte, error) {
+	info, err := os.Stat(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, fmt.Errorf("%s is a link to a file that does not exist; mend or remove it", path)
+	case err != nil:
+		return nil, err
+	case !info.Mode().IsRegular():
+		return nil, fmt.Errorf("%s is not a regular file; move it away", path)
+	case info.Size() > maxFileSize:
+		return nil, fmt.Errorf("%s is larger than the limit of 1 MiB; move long texts into files of their own", path)
+	}
+	return os.ReadFile(path)
+}
+
+// toUTF8 decodes a file by its byte order mark, and as UTF-8 without one.
+func toUTF8(data []byte) ([]byte, *Fault) {
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if err != nil {
+		return nil, &Fault{Line: 1, Message: "cannot be decoded; save the file as UTF-8"}
+	}
+	number := 0
+	for line := range bytes.Lines(text) {
+		if number++; !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 {
+			return nil, &Fault{Line: number, Message: "this is not UTF-8 text; save the file as UTF-8"}
+		}
+	}
+	return text, nil
+}
+
+// Abs resolves a path that the file names: ~ is the home directory, and a
+// relative path starts from the file's directory.
+func (f *File) Abs(path string) string {
+	if path == "~" || strings.HasPrefix(path, "~/") {
+		if home, err := os.UserHomeDir(); err == nil {
+			return filepath.Join(home, path[1:])
+		}
+	}
+	if filepath.IsAbs(path) {
+		return filepath.Clean(path)
+	}
+	return filepath.Join(f.Dir, path)
+}
+
+// Loop returns the named loop, or an error that says which loops there are.
+func (f *File) Loop(name string) (Loop, error) {
+	if loop, ok := f.Loops[name]; ok {
+		return loop, nil
+	}
+	switch {
+	case f.Path == "":
+		return Loop{}, fmt.Errorf("no loop %q: there is no %s here; `fixpoint init` writes one", name, FileName)
+	case len(f.Loops) == 0:
+		return Loop{}, fmt.Errorf("no loop %q: %s defines none under loops", name, f.Path)
+	}
+	return Loop{}, fmt.Errorf("no loop %q in %s; %s", name, f.Path, suggest(name, slices.Sorted(maps.Keys(f.Loops))))
+}
