@@ -15,6 +15,10 @@ const (
 	KindApproval  Kind = "approval"
 	KindDecision  Kind = "decision"
 	KindEnd       Kind = "end"
+	KindSetup     Kind = "conversation_setup"
+	KindImport    Kind = "conversation_import"
+	KindReopen    Kind = "conversation_reopen"
+	KindEdit      Kind = "conversation_edit"
 )
 
 // Usage counts billed tokens. InputTokens leaves out cache reads and writes.
@@ -52,7 +56,53 @@ type Spend struct {
 type Message struct {
 	Role    string          `json:"role"`
 	Content json.RawMessage `json:"content"` // an array of content blocks
+	// Prompt is set on the prompt of a run: a digest by which a resume knows it.
+	Prompt string `json:"prompt,omitempty"`
+	// Fresh starts the count of turns, spend and time again.
+	Fresh bool `json:"fresh,omitempty"`
+	// Cause says why the runner itself wrote the message.
+	Cause string `json:"cause,omitempty"`
 }
+
+// The values of [Message.Cause].
+const (
+	CauseEmptyReply    = "empty_reply"
+	CauseInvalidAnswer = "invalid_answer"
+	CauseAnswerSchema  = "answer_schema"
+)
+
+// Setup fixes the system prompt and tools that the following requests carry.
+type Setup struct {
+	System json.RawMessage `json:"system,omitempty"`
+	Tools  json.RawMessage `json:"tools,omitempty"`
+	Shape  string          `json:"shape"` // a digest of the tools' names and inputs
+}
+
+// Import starts a log from a conversation that was held elsewhere.
+type Import struct {
+	Conversation json.RawMessage `json:"conversation"`
+}
+
+// Reopen marks where a process took a conversation up again. The time before
+// it was not spent working.
+type Reopen struct{}
+
+// Edit changes what the model will be sent.
+type Edit struct {
+	Action  string          `json:"action"`
+	ID      string          `json:"id,omitempty"` // of a call
+	Content json.RawMessage `json:"content,omitempty"`
+	IsError bool            `json:"is_error,omitempty"`
+}
+
+// The values of [Edit.Action].
+const (
+	EditDiscard      = "discard"       // the latest reply
+	EditReplace      = "replace"       // a call's result
+	EditCache        = "cache"         // up to a call's result
+	EditDropThinking = "drop_thinking" // from the whole history
+	EditDropMedia    = "drop_media"    // from every tool result, and thinking with it
+)
 
 // Reply is a paid answer from the model.
 type Reply struct {
@@ -62,6 +112,10 @@ type Reply struct {
 	Content    json.RawMessage `json:"content,omitempty"`   // an array of content blocks
 	Discarded  bool            `json:"discarded,omitempty"` // billed, but not part of the history
 	Duration   time.Duration   `json:"duration_ns"`
+	Container  string          `json:"container,omitempty"`
+	Raised     int             `json:"raised,omitempty"`    // the max_tokens to ask again with
+	Malformed  []string        `json:"malformed,omitempty"` // calls whose input was not a JSON object
+	Masked     []string        `json:"masked,omitempty"`    // calls whose input held a secret
 }
 
 // CallStart is stored before a tool runs.
@@ -95,6 +149,7 @@ type CallEnd struct {
 	// Try is one more than the number of invalid inputs that this tool has just had in a row.
 	Try      int           `json:"try"`
 	Duration time.Duration `json:"duration_ns"`
+	StopsRun bool          `json:"stops_run,omitempty"`
 }
 
 // Approval asks a person whether a call, or another step, may go ahead.
@@ -159,3 +214,15 @@ func (Decision) Kind() Kind { return KindDecision }
 
 // Kind implements [Payload].
 func (End) Kind() Kind { return KindEnd }
+
+// Kind implements [Payload].
+func (Setup) Kind() Kind { return KindSetup }
+
+// Kind implements [Payload].
+func (Import) Kind() Kind { return KindImport }
+
+// Kind implements [Payload].
+func (Reopen) Kind() Kind { return KindReopen }
+
+// Kind implements [Payload].
+func (Edit) Kind() Kind { return KindEdit }
