@@ -1,0 +1,27 @@
+package event
+
+// KindFailure is the kind of a [Failure].
+const KindFailure Kind = "failure"
+
+// The values of [Failure.Category].
+const (
+	FailureTampering  = "tampering"
+	FailureCheck      = "failed_check" // Key is the check's command
+	FailureHandBack   = "hand_back"    // Key is the outcome; the journal records these itself
+	FailureFinding    = "finding"
+	FailureOutOfScope = "out_of_scope"
+	FailureFlaky      = "flaky"
+	FailureTool       = "tool_error" // Key is "tool: error type"; the journal records these itself
+)
+
+// Failure is something that went wrong in a run and may go wrong in others.
+// Lessons are drawn from the count of runs that share one.
+type Failure struct {
+	Category string `json:"category"`
+	// Key is a stable sub-category. It may be quoted in a rule, so it never holds output.
+	Key    string `json:"key,omitempty"`
+	Detail string `json:"detail,omitempty"` // one line, for people only
+}
+
+// Kind implements [Payload].
+func (Failure) Kind() Kind { return KindFailure }

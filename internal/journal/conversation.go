@@ -1,0 +1,87 @@
+package journal
+
+import (
+	"context"
+	"errors"
+	"os"
+
+	"github.com/fixpoint/fixpoint/internal/event"
+	"github.com/fixpoint/fixpoint/internal/verdict"
+)
+
+// Scope returns a store for one conversation inside the run. Closing its log
+// only appends the ending.
+func (l *Lease) Scope(scope event.Scope) event.Store { return conversation{l, scope} }
+
+// A conversation is the events of one scope name, and the store that holds only them.
+type conversation struct {
+	lease *Lease
+	scope event.Scope
+}
+
+func (c conversation) Begin(context.Context, event.Start) (event.Log, error) { return c, nil }
+
+func (c conversation) ID() string {
+	if c.scope.Name == "" {
+		return c.lease.ID()
+	}
+	return c.lease.ID() + "/" + c.scope.Name
+}
+
+func (c conversation) Replay(ctx context.Context) ([]event.Event, error) {
+	var events []event.Event
+	for e, err := range c.lease.journal.Events(ctx, c.lease.ID(), EventFilter{Scope: c.scope.Name}) {
+		if err != nil {
+			return nil, err
+		}
+		if e.Name == c.scope.Name && e.Kind != KindStop && e.Kind != KindSpec {
+			events = append(events, e)
+		}
+	}
+	return events, nil
+}
+
+func (c conversation) Append(ctx context.Context, payloads ...event.Payload) error {
+	return c.lease.Append(ctx, c.scope, payloads...)
+}
+
+func (c conversation) Stopped() <-chan struct{} { return c.lease.Stopped() }
+
+func (c conversation) Close(ctx context.Context, end event.End) error { return c.Append(ctx, end) }
+
+// Begin implements [event.Store] for the library: the conversation is a whole run.
+func (j *Journal) Begin(ctx context.Context, start event.Start) (event.Log, error) {
+	dir, _ := os.Getwd()
+	run, _, err := j.Create(ctx, Run{ID: start.ID, Kind: LibraryRun, Loop: start.Name, Task: start.Prompt, Dir: dir, Project: ProjectOf(dir)})
+	if err != nil {
+		return nil, err
+	}
+	if run.Kind != LibraryRun {
+		return nil, errors.New("the run id " + run.ID + " belongs to a run of the fixpoint command; choose another")
+	}
+	lease, err := j.Acquire(ctx, run.ID)
+	if err != nil {
+		return nil, err
+	}
+	return libraryLog{conversation{lease: lease}}, nil
+}
+
+type libraryLog struct{ conversation }
+
+// Close ends the run with the conversation.
+func (l libraryLog) Close(ctx context.Context, end event.End) error {
+	stop := Stop{Outcome: verdict.Failed, Reason: end.Error, Text: end.Text}
+	switch end.Cause {
+	case event.EndFinished:
+		stop.Outcome, stop.Reason = verdict.Claimed, "the model finished"
+	case event.EndMaxTurns:
+		stop.Outcome = verdict.MaxTurns
+	case event.EndBudget:
+		stop.Outcome = verdict.OverBudget
+	case event.EndWaiting:
+		stop.Outcome = verdict.Waiting
+	case event.EndStopped:
+		stop.Outcome = verdict.Stopped
+	}
+	return l.Append(ctx, end, stop)
+}

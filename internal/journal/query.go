@@ -1,0 +1,230 @@
+package journal
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/fixpoint/fixpoint/internal/journal/sqldb"
+	"github.com/fixpoint/fixpoint/internal/verdict"
+)
+
+// Long lists are read a page at a time, so that memory is bounded and no
+// connection is held while the caller works.
+const (
+	pageRows  = 1000
+	pageBytes = 4 << 20
+)
+
+// Filter selects runs. Zero fields select everything.
+type Filter struct {
+	Outcomes                   []verdict.Outcome
+	Kinds                      []string
+	Loop, Dir, Project, Parent string
+	Search                     string    // text within the id, loop, task or reason
+	Since                      time.Time // created at or after
+	Before                     string    // the ID of the last run on the page before
+	Limit                      int
+}
+
+// Get returns the run with exactly this id.
+func (j *Journal) Get(ctx context.Context, id string) (Run, error) {
+	runs, err := j.selectRuns(ctx, j.db, "WHERE id = $1", id)
+	if err != nil {
+		return Run{}, err
+	}
+	if len(runs) == 0 {
+		return Run{}, notFound(id)
+	}
+	return runs[0], nil
+}
+
+// Find returns the run with this id, or the only one whose id starts with it.
+func (j *Journal) Find(ctx context.Context, idOrPrefix string) (Run, error) {
+	runs, err := j.selectRuns(ctx, j.db, "WHERE id = $1", idOrPrefix)
+	if prefix := strings.TrimSpace(idOrPrefix); err == nil && len(runs) == 0 && prefix != "" {
+		runs, err = j.selectRuns(ctx, j.db,
+			`WHERE id IN (SELECT id FROM runs WHERE lower(id) LIKE lower($1) ESCAPE '\' LIMIT 2) ORDER BY id`, literal(prefix)+"%")
+	}
+	switch {
+	case err != nil:
+		return Run{}, err
+	case len(runs) == 0:
+		return Run{}, notFound(idOrPrefix)
+	case len(runs) > 1:
+		return Run{}, fmt.Errorf("%w %q, such as %q and %q; type more of the id", ErrAmbiguous, idOrPrefix, runs[0].ID, runs[1].ID)
+	}
+	return runs[0], nil
+}
+
+func notFound(id string) error {
+	return fmt.Errorf("%w: %q; `fixpoint runs` lists them", ErrNotFound, id)
+}
+
+// Runs returns the runs that match, newest first. It is never nil.
+func (j *Journal) Runs(ctx context.Context, filter Filter) ([]Run, error) {
+	runs := []Run{}
+	for run, err := range j.All(ctx, filter) {
+		if err != nil {
+			return nil, err
+		}
+		runs = append(runs, run)
+	}
+	return runs, nil
+}
+
+// All is [Journal.Runs] in bounded memory.
+func (j *Journal) All(ctx context.Context, filter Filter) iter.Seq2[Run, error] {
+	return func(yield func(Run, error) bool) {
+		var last Run
+		if filter.Before != "" {
+			var err error
+			if last, err = j.Get(ctx, filter.Before); err != nil {
+				yield(Run{}, err)
+				return
+			}
+		}
+		for left := orUnlimited(filter.Limit); ; {
+			where := filter.where(last)
+			page, err := j.selectRuns(ctx, j.db, fmt.Sprintf("%s ORDER BY created DESC, id DESC LIMIT %d", where, min(left, pageRows)), where.args...)
+			if err != nil {
+				yield(Run{}, err)
+			}
+			if len(page) == 0 {
+				return
+			}
+			for _, last = range page {
+				if len(filter.Outcomes) > 0 && !slices.Contains(filter.Outcomes, last.Outcome) {
+					continue
+				}
+				if left--; !yield(last, nil) || left == 0 {
+					return
+				}
+			}
+		}
+	}
+}
+
+func orUnlimited(limit int) int {
+	if limit <= 0 {
+		return math.MaxInt
+	}
+	return limit
+}
+
+func (f Filter) where(before Run) *conditions {
+	var c conditions
+	stored := f.Outcomes
+	if slices.Contains(stored, verdict.Interrupted) || slices.Contains(stored, verdict.Stopped) {
+		// A run whose owner died is still stored as running.
+		stored = append(slices.Clone(stored), verdict.Running)
+	}
+	oneOf(&c, "outcome", stored)
+	oneOf(&c, "kind", f.Kinds)
+	c.equal("loop", f.Loop)
+	c.equal("dir", f.Dir)
+	c.equal("project", f.Project)
+	c.equal("parent", f.Parent)
+	if f.Search != "" {
+		c.add(`lower(id || ' ' || loop || ' ' || task || ' ' || reason) LIKE lower(?) ESCAPE '\'`, "%"+literal(f.Search)+"%")
+	}
+	if !f.Since.IsZero() {
+		c.add("created >= ?", f.Since)
+	}
+	if before.ID != "" {
+		c.add("(created, id) < (?, ?)", before.Created, before.ID)
+	}
+	return &c
+}
+
+// selectRuns reads up to a page of runs.
+func (j *Journal) selectRuns(ctx context.Context, q sqldb.Querier, clauses string, args ...any) ([]Run, error) {
+	var (
+		runs                   []Run
+		r                      Run
+		hold                   holding
+		spends, unpriced, size int
+	)
+	query := `SELECT id, kind, loop, project, parent, outcome, created, updated, rounds, turns,
+		input_tokens, output_tokens, cache_write_tokens, cache_read_tokens, cost_usd, spends, unpriced, active,
+		dir, run_key, task, reason, answer, spec, owner, stop_requested, ` + j.expired() + `
+		FROM runs JOIN run_texts ON run_id = id ` + clauses
+	dest := []any{&r.ID, &r.Kind, &r.Loop, &r.Project, &r.Parent, &hold.outcome, &r.Created, &r.Updated, &r.Rounds, &r.Turns,
+		&r.Usage.InputTokens, &r.Usage.OutputTokens, &r.Usage.CacheCreationInputTokens, &r.Usage.CacheReadInputTokens,
+		&r.KnownCostUSD, &spends, &unpriced, &r.Active,
+		&r.Dir, &r.Key, &r.Task, &r.Reason, &r.Text, (*[]byte)(&r.Spec), &hold.owner, &hold.stopRequested, &hold.expired}
+	err := q.Each(ctx, query, args, dest, func() error {
+		r.Outcome, r.CostUSD = hold.state(), nil
+		r.KnownCostUSD = RoundUSD(r.KnownCostUSD)
+		if unpriced == 0 && (spends > 0 || r.neverWorked()) {
+			r.CostUSD = new(r.KnownCostUSD)
+		}
+		if r.Outcome == verdict.Interrupted {
+			r.Reason = "its process ended before the run did"
+		}
+		runs = append(runs, r)
+		if size += len(r.Task) + len(r.Text) + len(r.Spec); size > pageBytes && len(runs) > 1 {
+			return sqldb.Done
+		}
+		return nil
+	})
+	return runs, err
+}
+
+// neverWorked reports whether it is certain that no maker ran.
+func (r Run) neverWorked() bool {
+	return r.Rounds == 0 && (r.Outcome == verdict.Queued || r.Outcome == verdict.AlreadyMet || r.Outcome == verdict.CheckBroken)
+}
+
+// RoundUSD removes the noise that adding up floating-point prices leaves.
+func RoundUSD(usd float64) float64 { return math.Round(usd*1e10) / 1e10 }
+
+// literal escapes text for a LIKE pattern.
+func literal(text string) string {
+	return strings.NewReplacer(`\`, `\\`, `%`, `\%`, `_`, `\_`).Replace(text)
+}
+
+// conditions builds a WHERE clause.
+type conditions struct {
+	terms []string
+	args  []any
+}
+
+// add numbers the term's ? placeholders.
+func (c *conditions) add(term string, args ...any) {
+	for _, arg := range args {
+		c.args = append(c.args, arg)
+		term = strings.Replace(term, "?", fmt.Sprintf("$%d", len(c.args)), 1)
+	}
+	c.terms = append(c.terms, term)
+}
+
+// equal ignores an empty value.
+func (c *conditions) equal(column, value string) {
+	if value != "" {
+		c.add(column+" = ?", value)
+	}
+}
+
+// oneOf ignores an empty list.
+func oneOf[T ~string](c *conditions, column string, values []T) {
+	if len(values) == 0 {
+		return
+	}
+	args := make([]any, len(values))
+	for i, value := range values {
+		args[i] = value
+	}
+	c.add(column+" IN (?"+strings.Repeat(", ?", len(values)-1)+")", args...)
+}
+
+func (c *conditions) String() string {
+	if len(c.terms) == 0 {
+		return ""
+	}
+	return "WHERE " + strings.Join(c.terms, " AND ")
+}

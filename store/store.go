@@ -1,0 +1,93 @@
+// Package store makes a Runner's runs durable, on SQLite or Postgres.
+//
+//	journal, err := store.Open(ctx, "") // the store that the fixpoint command reads
+//	if err != nil { … }
+//	defer journal.Close()
+//	runner := &fixpoint.Runner{Store: journal, …}
+//	result, err := runner.Run(ctx, prompt, fixpoint.WithRunID("order-1042"))
+//
+// Running again with the same id goes on from the journal, after a crash or an
+// approval alike. The runs appear in `fixpoint runs`, `usage` and `report`.
+package store
+
+import (
+	"context"
+	"encoding/json"
+
+	"github.com/fixpoint/fixpoint/internal/event"
+	"github.com/fixpoint/fixpoint/internal/journal"
+)
+
+// Errors for [errors.Is].
+var (
+	// ErrRunning means that a live process, perhaps this one, is driving the run.
+	ErrRunning = journal.ErrHeld
+	// ErrNotFound means that the store has no run with that id.
+	ErrNotFound = journal.ErrNotFound
+	// ErrNotPending means that an approval was decided otherwise, or never asked for.
+	ErrNotPending = journal.ErrNotPending
+)
+
+// A Store is the value for a Runner's Store field. It is safe for concurrent
+// use, and any number of processes may open the same one.
+type Store struct {
+	journal *journal.Journal
+}
+
+// Open opens the store at a SQLite path or a postgres:// URL, creating or
+// upgrading it as needed. An empty location means $FIXPOINT_STORE, or else a
+// file in the user's state directory.
+func Open(ctx context.Context, location string) (*Store, error) {
+	j, err := journal.Open(ctx, location)
+	if err != nil {
+		return nil, err
+	}
+	return &Store{j}, nil
+}
+
+// Close closes the store. Runs still going fail at their next step, and can be resumed.
+func (s *Store) Close() error { return s.journal.Close() }
+
+// Begin is how a Runner takes a run's log. Programs have no need to call it.
+func (s *Store) Begin(ctx context.Context, start event.Start) (event.Log, error) {
+	return s.journal.Begin(ctx, start)
+}
+
+// An Approval is a tool call that waits for a person. It can be sent as JSON to
+// wherever that person is, and decided when it comes back.
+type Approval struct {
+	Run    string          `json:"run"`
+	ID     string          `json:"id"`
+	Tool   string          `json:"tool"`
+	Input  json.RawMessage `json:"input"`
+	Digest string          `json:"digest"`          // binds a decision to this tool and input
+	Scope  string          `json:"scope,omitempty"` // which conversation, in a run that has several
+}
+
+// Pending returns a run's unanswered approvals, oldest first.
+func (s *Store) Pending(ctx context.Context, run string) ([]Approval, error) {
+	if _, err := s.journal.Get(ctx, run); err != nil {
+		return nil, err
+	}
+	pending, err := s.journal.Pending(ctx, run)
+	var approvals []Approval
+	for _, p := range pending {
+		approvals = append(approvals, Approval{Run: run, ID: p.ID, Tool: p.Tool, Input: p.Input, Digest: p.Digest, Scope: p.Name})
+	}
+	return approvals, err
+}
+
+// Approve records that someone allowed the call. It runs when the run is run again.
+func (s *Store) Approve(ctx context.Context, call Approval, by string) error {
+	return s.decide(ctx, call, event.Decision{Allow: true, By: by})
+}
+
+// Deny records that someone refused the call. The model is told the reason.
+func (s *Store) Deny(ctx context.Context, call Approval, by, reason string) error {
+	return s.decide(ctx, call, event.Decision{By: by, Reason: reason})
+}
+
+func (s *Store) decide(ctx context.Context, call Approval, decision event.Decision) error {
+	decision.ID, decision.Digest = call.ID, call.Digest
+	return s.journal.Decide(ctx, call.Run, event.Scope{Name: call.Scope}, decision)
+}
