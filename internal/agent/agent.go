@@ -1,0 +1,115 @@
+// Package agent drives outside agents as maker, reviewer or judge: Claude Code,
+// Codex, or any shell command.
+package agent
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+	"time"
+
+	"github.com/fixpoint/fixpoint/internal/event"
+	"github.com/fixpoint/fixpoint/internal/proc"
+)
+
+// The agents that are known by name.
+const (
+	Claude = "claude"
+	Codex  = "codex"
+)
+
+// Reasons why an agent stopped early. Other errors carry its own message.
+var (
+	ErrDenied   = errors.New("the agent was denied a permission")
+	ErrBudget   = errors.New("the agent used up its budget")
+	ErrMaxTurns = errors.New("the agent used up its turns")
+	ErrTimeout  = errors.New("the agent ran out of time")
+	// ErrQuota is a limit that waiting will not cure, or not before the context's deadline.
+	ErrQuota = errors.New("the agent is out of quota")
+)
+
+// A Request is one piece of work.
+type Request struct {
+	Prompt string
+	Dir    string
+	Run    string
+	Round  int
+	// Role makes Claude Code and Codex read-only for a reviewer or a judge.
+	Role event.Role
+	// Model is empty for the agent's own choice.
+	Model string
+	// Schema makes the text of Claude Code and Codex a JSON value that has been
+	// validated against it. A shell command's text is the caller's to check.
+	Schema json.RawMessage
+	// Docs are absolute paths and URL prefixes that the agent may read.
+	Docs []string
+	// Untrusted keeps Claude Code from starting the project's MCP servers and hooks.
+	Untrusted bool
+
+	// Limits on this call; zero is none. Only Claude Code has the first two.
+	BudgetUSD float64
+	MaxTurns  int
+	// Timeout limits working time. Unlike the context's deadline, it leaves out
+	// the wait for a rate limit.
+	Timeout time.Duration
+
+	// Session is that of an earlier Reply, to continue its conversation.
+	Session string
+	// Env is the whole environment; nil means our own.
+	Env []string
+
+	// Progress gets short lines that are safe for a terminal. Spent is called as
+	// spend becomes known, so that a kill loses little; a last call may correct
+	// an estimate downward. An error from it ends the agent, and Ask returns it.
+	// Both may be nil, and neither is called concurrently with itself.
+	Progress func(line string)
+	Spent    func(event.Spend) error
+}
+
+func (r Request) readOnly() bool { return r.Role == event.Reviewer || r.Role == event.Judge }
+
+// A Reply is what the agent said last. It is filled in as far as possible on an error too.
+type Reply struct {
+	Text string
+	// Session is opaque, and can be stored. It is empty if the agent keeps none.
+	Session string
+}
+
+// An Agent does work. It is safe for concurrent use.
+type Agent interface {
+	// Ask returns once the agent and all of its processes have ended. It waits
+	// out rate limits.
+	Ask(ctx context.Context, req Request) (Reply, error)
+}
+
+// New returns Claude Code, Codex or, for any other name, that shell command.
+func New(name string) Agent {
+	switch strings.TrimSpace(name) {
+	case Claude:
+		return patient{attempt: askClaude, sleep: sleep}
+	case Codex:
+		return patient{attempt: askCodex, sleep: sleep}
+	}
+	return shell(name)
+}
+
+var packages = map[string]string{Claude: "@anthropic-ai/claude-code", Codex: "@openai/codex"}
+
+// Check reports an agent that is not installed, without running it.
+func Check(name string) error {
+	name = strings.TrimSpace(name)
+	if npmPackage, known := packages[name]; known {
+		if _, err := exec.LookPath(name); err != nil {
+			return fmt.Errorf("%s is not on PATH; install it with `npm install -g %s`", name, npmPackage)
+		}
+		return nil
+	}
+	if problem := proc.Missing(name, "", os.Environ()); problem != "" {
+		return fmt.Errorf("the agent cannot start: %s; an agent is claude, codex or a shell command", problem)
+	}
+	return nil
+}

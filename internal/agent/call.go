@@ -1,0 +1,162 @@
+package agent
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"unicode"
+
+	"github.com/charmbracelet/x/ansi"
+
+	"github.com/fixpoint/fixpoint/internal/event"
+	"github.com/fixpoint/fixpoint/internal/proc"
+)
+
+const (
+	maxText         = 1 << 20  // of a command's output; half is kept from each end
+	maxEventLine    = 32 << 20 // of an agent's JSON events; a longer one is skipped
+	maxProgressLine = 200      // characters
+	maxLastWords    = 600      // characters
+)
+
+// A call is one execution of an agent's program.
+type call struct {
+	Request
+	stderr *proc.Capture
+
+	progressMu sync.Mutex // stdout and stderr arrive on their own goroutines
+	stop       context.CancelFunc
+	spendErr   error
+}
+
+func newCall(req Request) *call {
+	return &call{Request: req, stderr: proc.NewCapture(16 << 10), stop: func() {}}
+}
+
+// run executes the program with the prompt on stdin. An exit status is not an error.
+func (c *call) run(ctx context.Context, args []string, stdout, stderr io.Writer) (exitCode int, err error) {
+	ctx, c.stop = context.WithCancel(ctx)
+	defer c.stop()
+	result, err := proc.Run(ctx, proc.Command{
+		Args: args, Dir: c.Dir, Env: c.environment(),
+		Stdin: strings.NewReader(c.Prompt), Stdout: stdout, Stderr: stderr,
+		Timeout: c.Timeout, Tag: c.Run,
+	})
+	if err == nil && result.TimedOut {
+		err = ErrTimeout
+	}
+	return result.ExitCode, err
+}
+
+// runEvents is run for a program that prints one event a line.
+func (c *call) runEvents(ctx context.Context, args []string, handle func(line []byte)) (exitCode int, err error) {
+	events := &lineWriter{limit: maxEventLine, handle: handle}
+	defer events.flush()
+	return c.run(ctx, args, events, c.stderr)
+}
+
+func (c *call) environment() []string {
+	env := c.Env
+	if env == nil {
+		env = os.Environ()
+	}
+	return slices.Concat(env, []string{
+		"FIXPOINT_RUN=" + c.Run,
+		"FIXPOINT_ROUND=" + strconv.Itoa(c.Round),
+		"FIXPOINT_ROLE=" + string(c.Role),
+	})
+}
+
+func (c *call) progress(text string) {
+	if c.Progress == nil {
+		return
+	}
+	if line := oneLine(text, maxProgressLine); line != "" {
+		c.progressMu.Lock()
+		defer c.progressMu.Unlock()
+		c.Progress(line)
+	}
+}
+
+// spend reports spend, and ends the program if the caller refuses it. What was
+// spent after a refusal is still reported.
+func (c *call) spend(spend event.Spend) {
+	if c.Spent == nil {
+		return
+	}
+	if err := c.Spent(spend); err != nil && c.spendErr == nil {
+		c.spendErr = err
+		c.stop()
+	}
+}
+
+// exitError gives a program's failure in its own last words.
+func (c *call) exitError(name string, exitCode int, stdout string) error {
+	var said []string
+	for _, output := range []string{stdout, c.stderr.String()} {
+		if words := lastWords(output); words != "" {
+			said = append(said, words)
+		}
+	}
+	if len(said) == 0 {
+		return fmt.Errorf("%s exited with status %d and no answer", name, exitCode)
+	}
+	return fmt.Errorf("%s exited with status %d: %s", name, exitCode, strings.Join(said, " | "))
+}
+
+func lastWords(output string) string {
+	output = strings.TrimSpace(output)
+	output = output[max(0, len(output)-8*maxLastWords):]
+	lines := strings.Split(output, "\n")
+	words := []rune(plain(strings.Join(lines[max(0, len(lines)-5):], "\n")))
+	if len(words) > maxLastWords {
+		return "…" + string(words[len(words)-maxLastWords:])
+	}
+	return string(words)
+}
+
+// oneLine returns the start of text as plain text of at most limit characters.
+func oneLine(text string, limit int) string {
+	line := []rune(plain(text[:min(len(text), 16*limit)]))
+	if len(line) > limit {
+		return string(line[:limit-1]) + "…"
+	}
+	return string(line)
+}
+
+// plain removes escape sequences and control characters, and joins lines.
+func plain(text string) string {
+	return strings.Join(strings.FieldsFunc(ansi.Strip(strings.ToValidUTF8(text, "")), func(r rune) bool {
+		return unicode.IsSpace(r) || unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)
+	}), " ")
+}
+
+// A lineWriter hands on each line, cut at limit bytes.
+type lineWriter struct {
+	limit  int
+	handle func(line []byte)
+	line   []byte
+}
+
+func (w *lineWriter) Write(p []byte) (int, error) {
+	for part := range bytes.Lines(p) {
+		w.line = append(w.line, part[:min(len(part), w.limit-len(w.line))]...)
+		if part[len(part)-1] == '\n' {
+			w.flush()
+		}
+	}
+	return len(p), nil
+}
+
+func (w *lineWriter) flush() {
+	if len(w.line) > 0 {
+		w.handle(w.line)
+		w.line = w.line[:0]
+	}
+}

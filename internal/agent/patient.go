@@ -1,0 +1,173 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/fixpoint/fixpoint/internal/event"
+)
+
+// Waits for a rate limit that does not say when it ends.
+const (
+	firstWait   = 2 * time.Second
+	longestWait = 5 * time.Minute
+	totalWait   = 6 * time.Hour // a subscription's window is five hours
+)
+
+const continuePrompt = "A rate limit interrupted you. Continue from where you stopped."
+
+// A rateLimit is a failure that waiting will cure.
+type rateLimit struct {
+	error
+	until time.Time // zero if unknown
+}
+
+var (
+	limitWords = regexp.MustCompile(`(?i)\b(429|529)\b|rate.?limit|usage limit|hit your [a-z ]*limit|too many requests|overloaded`)
+	quotaWords = regexp.MustCompile(`(?i)credit balance|spend(ing)? (limit|cap)|api usage limits|quota exceeded|insufficient_quota|exceeded your current quota`)
+)
+
+// apiFailure classifies an agent's report of a failed request. The status is 0 if unknown.
+func apiFailure(name, message string, status int, until time.Time) error {
+	err := fmt.Errorf("%s: %s", name, oneLine(message, maxLastWords))
+	switch {
+	case quotaWords.MatchString(message):
+		return fmt.Errorf("%w: %w", ErrQuota, err)
+	case status == 429, status == 529, status == 0 && limitWords.MatchString(message):
+		return rateLimit{err, until}
+	}
+	return err
+}
+
+// patient is an agent that tries again after a rate limit, with what is left of its limits.
+type patient struct {
+	// attempt reports whether it got anywhere, in which case its session is continued.
+	attempt func(context.Context, Request) (reply Reply, worked bool, err error)
+	sleep   func(context.Context, time.Duration) error
+}
+
+func (p patient) Ask(ctx context.Context, req Request) (Reply, error) {
+	var waited time.Duration
+	for backoff := firstWait; ; backoff = min(2*backoff, longestWait) {
+		reply, rest, err := p.try(ctx, req)
+		limit, limited := errors.AsType[rateLimit](err)
+		if !limited {
+			return reply, err
+		}
+		if err := exhausted(req, rest); err != nil {
+			return reply, err
+		}
+		wait := max(backoff, time.Until(limit.until))
+		deadline, bounded := ctx.Deadline()
+		if waited += wait; bounded && time.Until(deadline) < wait || !bounded && waited > totalWait {
+			return reply, fmt.Errorf("%w for longer than there is time to wait: %w", ErrQuota, limit.error)
+		}
+		newCall(req).progress(fmt.Sprintf("rate limited; trying again in %s (%v)", wait.Round(time.Second), err))
+		if err := p.sleep(ctx, wait); err != nil {
+			return reply, err
+		}
+		req = rest
+	}
+}
+
+// try makes one attempt, and returns the request that would finish its work.
+func (p patient) try(ctx context.Context, req Request) (reply Reply, rest Request, err error) {
+	var cost float64
+	var turns int
+	counted := req
+	counted.Spent = func(spend event.Spend) error {
+		if turns += spend.Turns; spend.CostUSD != nil {
+			cost += *spend.CostUSD
+		}
+		if req.Spent == nil {
+			return nil
+		}
+		return req.Spent(spend)
+	}
+	start := time.Now()
+	reply, worked, err := p.attempt(ctx, counted)
+	rest = req
+	rest.BudgetUSD, rest.MaxTurns = max(0, req.BudgetUSD-cost), max(0, req.MaxTurns-turns)
+	if worked {
+		rest.Prompt, rest.Session = continuePrompt, reply.Session
+		rest.Timeout = max(0, req.Timeout-time.Since(start))
+	}
+	return reply, rest, err
+}
+
+// exhausted names a limit of req that has nothing left in rest.
+func exhausted(req, rest Request) error {
+	switch {
+	case req.BudgetUSD > 0 && rest.BudgetUSD == 0:
+		return ErrBudget
+	case req.MaxTurns > 0 && rest.MaxTurns == 0:
+		return ErrMaxTurns
+	case req.Timeout > 0 && rest.Timeout == 0:
+		return ErrTimeout
+	}
+	return nil
+}
+
+func sleep(ctx context.Context, wait time.Duration) error {
+	select {
+	case <-time.After(wait):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// A session is the content of [Reply.Session]. Both agents report totals for
+// the whole conversation, so it carries what has been counted already.
+type session struct {
+	ID      string           `json:"id"`
+	Counted map[string]tally `json:"counted,omitempty"` // by model
+}
+
+type tally struct {
+	Usage   event.Usage `json:"usage"`
+	CostUSD float64     `json:"cost_usd"`
+}
+
+// parseSession also takes a bare id, of a conversation that began elsewhere.
+func parseSession(text string) (session, error) {
+	s := session{ID: text}
+	var err error
+	if strings.HasPrefix(text, "{") {
+		err = json.Unmarshal([]byte(text), &s)
+	}
+	if strings.HasPrefix(s.ID, "-") {
+		err = cmp.Or(err, errors.New("it starts with a dash"))
+	}
+	if err != nil {
+		return session{}, fmt.Errorf("cannot continue the agent's session %q: %w", text, err)
+	}
+	if s.Counted == nil {
+		s.Counted = map[string]tally{}
+	}
+	return s, nil
+}
+
+func (s session) String() string {
+	if s.ID == "" {
+		return ""
+	}
+	text, _ := json.Marshal(s)
+	return string(text)
+}
+
+// minus returns u less v, with no count below zero.
+func minus(u, v event.Usage) event.Usage {
+	return event.Usage{
+		InputTokens:              max(0, u.InputTokens-v.InputTokens),
+		OutputTokens:             max(0, u.OutputTokens-v.OutputTokens),
+		CacheCreationInputTokens: max(0, u.CacheCreationInputTokens-v.CacheCreationInputTokens),
+		CacheReadInputTokens:     max(0, u.CacheReadInputTokens-v.CacheReadInputTokens),
+	}
+}
