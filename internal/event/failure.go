@@ -6,11 +6,12 @@ const KindFailure Kind = "failure"
 // The values of [Failure.Category].
 const (
 	FailureTampering  = "tampering"
-	FailureCheck      = "failed_check" // Key is the check's command
+	FailureCheck      = "failed_check" // Key is the check's command, and never a holdout's or a repro
 	FailureHandBack   = "hand_back"    // Key is the outcome; the journal records these itself
 	FailureFinding    = "finding"
 	FailureOutOfScope = "out_of_scope"
 	FailureFlaky      = "flaky"
+	FailureNoted      = "noted"      // by a person; Key is their name for it
 	FailureTool       = "tool_error" // Key is "tool: error type"; the journal records these itself
 )
 

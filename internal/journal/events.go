@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"iter"
+	"time"
 
 	"github.com/fixpoint/fixpoint/internal/event"
 	"github.com/fixpoint/fixpoint/internal/journal/sqldb"
@@ -18,6 +19,8 @@ const (
 	// KindRound is defined by the loop. It sets [Run.Rounds] to its scope's round.
 	KindRound event.Kind = "round"
 )
+
+const followInterval = 200 * time.Millisecond
 
 // Stop is how a run ended. A run that is resumed has several.
 type Stop struct {
@@ -48,6 +51,34 @@ type EventFilter struct {
 // byte for byte what was stored.
 func (j *Journal) Events(ctx context.Context, id string, filter EventFilter) iter.Seq2[event.Event, error] {
 	return readEvents(ctx, j.db, id, filter)
+}
+
+// Follow yields the events after a Seq, and waits for more while the run is
+// queued or running.
+func (j *Journal) Follow(ctx context.Context, id string, after int64) iter.Seq2[event.Event, error] {
+	return func(yield func(event.Event, error) bool) {
+		for filter := (EventFilter{After: after}); ; {
+			// The state is read first, so that the last pass misses nothing.
+			run, err := j.Get(ctx, id)
+			if err != nil {
+				yield(event.Event{}, err)
+				return
+			}
+			for e, err := range j.Events(ctx, id, filter) {
+				if !yield(e, err) || err != nil {
+					return
+				}
+				filter.After = e.Seq
+			}
+			if run.Outcome != verdict.Running && run.Outcome != verdict.Queued {
+				return
+			}
+			select {
+			case <-ctx.Done():
+			case <-time.After(followInterval):
+			}
+		}
+	}
 }
 
 func readEvents(ctx context.Context, q sqldb.Querier, id string, filter EventFilter) iter.Seq2[event.Event, error] {

@@ -31,18 +31,18 @@ func (j *Journal) RecordFailure(ctx context.Context, o Occurrence) error {
 }
 
 func (o Occurrence) insert(ctx context.Context, tx sqldb.Querier) error {
-	category, topic := classify(o.Failure)
+	category, topic := Classify(o.Failure)
 	_, err := tx.Exec(ctx, `INSERT INTO failures (project, category, topic, run_id, at, detail) VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT DO NOTHING`,
-		o.Project, clip(category, maxName/2), clip(topic, 2*maxName), o.Run, o.Time, clip(o.Detail, 2*maxName))
+		o.Project, category, topic, o.Run, o.Time, clip(o.Detail, 2*maxName))
 	return err
 }
 
-// classify says which failures count as the same. A hand-back that has a
+// Classify says which failures count as the same. A hand-back that has a
 // category of its own goes there, so that one run does not teach it twice.
-func classify(f event.Failure) (category, topic string) {
+func Classify(f event.Failure) (category, topic string) {
 	switch f.Category {
-	case event.FailureCheck, event.FailureTool:
-		return f.Category, f.Key
+	case event.FailureCheck, event.FailureTool, event.FailureNoted:
+		return f.Category, clip(f.Key, 2*maxName)
 	case event.FailureHandBack:
 		switch verdict.Outcome(f.Key) {
 		case verdict.Tampered:
@@ -52,9 +52,9 @@ func classify(f event.Failure) (category, topic string) {
 		case verdict.Flaky:
 			return event.FailureFlaky, ""
 		}
-		return f.Category, f.Key
+		return f.Category, clip(f.Key, maxName)
 	}
-	return f.Category, ""
+	return clip(f.Category, maxName), ""
 }
 
 // noteRepeats adds the batch's tool errors to the run's counts, and records

@@ -67,15 +67,9 @@ func (l *Lease) take(ctx context.Context, tx sqldb.Querier, id string, epoch int
 	if err := setEnding(ctx, tx, id, Stop{}); err != nil {
 		return err
 	}
-	runs, err := l.journal.selectRuns(ctx, tx, "WHERE id = $1", id)
-	if err != nil {
-		return err
-	}
-	if len(runs) == 0 {
-		return notFound(id)
-	}
-	l.run, l.epoch = runs[0], epoch
-	return nil
+	run, err := l.journal.selectRun(ctx, tx, "WHERE id = $1", id)
+	l.run, l.epoch = run, epoch
+	return err
 }
 
 // ID returns the run's id.

@@ -53,7 +53,7 @@ func (h holding) state() verdict.Outcome {
 // lock reads a run's row and keeps others from changing it until tx ends.
 func (j *Journal) lock(ctx context.Context, tx sqldb.Querier, id string) (holding, error) {
 	var h holding
-	found, err := sqldb.Get(ctx, tx, `UPDATE runs SET seq = seq WHERE id = $1 RETURNING outcome, owner, epoch, seq, stop_requested, `+j.expired(),
+	found, err := sqldb.Get(ctx, tx, `UPDATE runs SET seq = seq WHERE id = $1 AND pruned = 0 RETURNING outcome, owner, epoch, seq, stop_requested, `+j.expired(),
 		[]any{id}, &h.outcome, &h.owner, &h.epoch, &h.seq, &h.stopRequested, &h.expired)
 	if err == nil && !found {
 		err = notFound(id)

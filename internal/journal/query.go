@@ -33,7 +33,11 @@ type Filter struct {
 
 // Get returns the run with exactly this id.
 func (j *Journal) Get(ctx context.Context, id string) (Run, error) {
-	runs, err := j.selectRuns(ctx, j.db, "WHERE id = $1", id)
+	return j.selectRun(ctx, j.db, "WHERE id = $1 AND pruned = 0", id)
+}
+
+func (j *Journal) selectRun(ctx context.Context, q sqldb.Querier, clauses, id string) (Run, error) {
+	runs, err := j.selectRuns(ctx, q, clauses, id)
 	if err != nil {
 		return Run{}, err
 	}
@@ -45,10 +49,10 @@ func (j *Journal) Get(ctx context.Context, id string) (Run, error) {
 
 // Find returns the run with this id, or the only one whose id starts with it.
 func (j *Journal) Find(ctx context.Context, idOrPrefix string) (Run, error) {
-	runs, err := j.selectRuns(ctx, j.db, "WHERE id = $1", idOrPrefix)
+	runs, err := j.selectRuns(ctx, j.db, "WHERE id = $1 AND pruned = 0", idOrPrefix)
 	if prefix := strings.TrimSpace(idOrPrefix); err == nil && len(runs) == 0 && prefix != "" {
 		runs, err = j.selectRuns(ctx, j.db,
-			`WHERE id IN (SELECT id FROM runs WHERE lower(id) LIKE lower($1) ESCAPE '\' LIMIT 2) ORDER BY id`, literal(prefix)+"%")
+			`WHERE id IN (SELECT id FROM runs WHERE lower(id) LIKE lower($1) ESCAPE '\') AND pruned = 0 ORDER BY id LIMIT 2`, literal(prefix)+"%")
 	}
 	switch {
 	case err != nil:
@@ -118,6 +122,7 @@ func orUnlimited(limit int) int {
 
 func (f Filter) where(before Run) *conditions {
 	var c conditions
+	c.add("pruned = 0")
 	stored := f.Outcomes
 	if slices.Contains(stored, verdict.Interrupted) || slices.Contains(stored, verdict.Stopped) {
 		// A run whose owner died is still stored as running.
@@ -160,7 +165,7 @@ func (j *Journal) selectRuns(ctx context.Context, q sqldb.Querier, clauses strin
 	err := q.Each(ctx, query, args, dest, func() error {
 		r.Outcome, r.CostUSD = hold.state(), nil
 		r.KnownCostUSD = RoundUSD(r.KnownCostUSD)
-		if unpriced == 0 && (spends > 0 || r.neverWorked()) {
+		if costKnown(r.Outcome, r.Rounds, spends, unpriced) {
 			r.CostUSD = new(r.KnownCostUSD)
 		}
 		if r.Outcome == verdict.Interrupted {
@@ -175,9 +180,12 @@ func (j *Journal) selectRuns(ctx context.Context, q sqldb.Querier, clauses strin
 	return runs, err
 }
 
-// neverWorked reports whether it is certain that no maker ran.
-func (r Run) neverWorked() bool {
-	return r.Rounds == 0 && (r.Outcome == verdict.Queued || r.Outcome == verdict.AlreadyMet || r.Outcome == verdict.CheckBroken)
+// costKnown takes silence for an unknown cost, unless it is certain that no maker ran.
+func costKnown(o verdict.Outcome, rounds, spends, unpriced int) bool {
+	if spends > 0 {
+		return unpriced == 0
+	}
+	return rounds == 0 && (o == verdict.Queued || o == verdict.AlreadyMet || o == verdict.CheckBroken)
 }
 
 // RoundUSD removes the noise that adding up floating-point prices leaves.

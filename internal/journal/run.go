@@ -59,6 +59,7 @@ type Run struct {
 
 // Create stores a queued run, with a generated ID unless it has one. If its Key
 // or given ID is taken, it returns the run that has it, and created is false.
+// A key stays taken after its run is pruned.
 func (j *Journal) Create(ctx context.Context, run Run) (stored Run, created bool, err error) {
 	if len(run.ID) > maxName || len(run.Loop) > maxName || len(run.Project) > maxProject {
 		return Run{}, false, fmt.Errorf("a run's id and name may have %d bytes each and its project's path %d; use shorter ones", maxName, maxProject)
@@ -81,7 +82,7 @@ func (j *Journal) Create(ctx context.Context, run Run) (stored Run, created bool
 			return Run{}, false, err
 		}
 		if holder != "" {
-			stored, err = j.Get(context.WithoutCancel(ctx), holder)
+			stored, err = j.selectRun(context.WithoutCancel(ctx), j.db, "WHERE id = $1", holder)
 			return stored, created, err
 		}
 	}

@@ -33,7 +33,8 @@ CREATE TABLE runs (
     writes             BIGINT NOT NULL DEFAULT 0, -- the owner's last write, so that a retry is not applied twice
     owner              TEXT NOT NULL DEFAULT '',
     expires            BIGINT NOT NULL DEFAULT 0,
-    stop_requested     BIGINT NOT NULL DEFAULT 0
+    stop_requested     BIGINT NOT NULL DEFAULT 0,
+    pruned             BIGINT NOT NULL DEFAULT 0 -- kept only so that its key stays taken
 );
 CREATE INDEX runs_by_time ON runs (created, id);
 CREATE INDEX runs_by_outcome ON runs (outcome, created, id);
@@ -106,13 +107,17 @@ CREATE TABLE failures (
     PRIMARY KEY (project, category, topic, run_id)
 );
 
--- Rules in people's own words.
-CREATE TABLE rules (
-    project  TEXT NOT NULL,
-    category TEXT NOT NULL,
-    rule     TEXT NOT NULL,
-    at       BIGINT NOT NULL,
-    PRIMARY KEY (project, category)
+-- What people have said about a lesson. Drafted rules are derived from failures.
+CREATE TABLE lesson_notes (
+    project        TEXT NOT NULL,
+    category       TEXT NOT NULL,
+    topic          TEXT NOT NULL,
+    rule           TEXT NOT NULL,
+    rule_at        BIGINT NOT NULL,
+    dropped        BIGINT NOT NULL,
+    impact         BIGINT NOT NULL, -- 0 for the category's own
+    preventability BIGINT NOT NULL,
+    PRIMARY KEY (project, category, topic)
 );
 
 CREATE TABLE slots (

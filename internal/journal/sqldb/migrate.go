@@ -89,7 +89,7 @@ func (db *DB) prepareSQLite(ctx context.Context) (unlock func(), err error) {
 		if err := os.Chmod(db.name, 0o600); err != nil {
 			return err
 		}
-		_, err := db.pool.ExecContext(ctx, "PRAGMA journal_mode = WAL")
+		_, err := db.pool.ExecContext(ctx, "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL")
 		return err
 	})
 	if err != nil {

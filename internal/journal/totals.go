@@ -1,0 +1,40 @@
+package journal
+
+import (
+	"context"
+
+	"github.com/fixpoint/fixpoint/internal/verdict"
+)
+
+// Totals is what a report needs of a run.
+type Totals struct {
+	Kind, Loop    string
+	Outcome       verdict.Outcome
+	Turns         int
+	KnownCostUSD  float64
+	CostKnown     bool // all of it
+	TurnCaps      int  // conversations that ended at MaxTurns
+	AdvancingCaps int  // those of them that were still getting somewhere
+	TokenCaps     int  // conversations that ended at the max_tokens ceiling
+	Cutoffs       int  // replies cut off by max_tokens
+}
+
+// EachTotals calls fn for every run created in the period.
+func (j *Journal) EachTotals(ctx context.Context, p Period, fn func(Totals)) error {
+	var (
+		t                        Totals
+		hold                     holding
+		rounds, spends, unpriced int
+	)
+	from, to := p.bounds()
+	query := `SELECT kind, loop, outcome, turns, cost_usd, rounds, spends, unpriced, turn_caps, advancing_caps, token_caps, cutoffs,
+		owner, stop_requested, ` + j.expired() + ` FROM runs WHERE created >= $1 AND created < $2 AND pruned = 0`
+	dest := []any{&t.Kind, &t.Loop, &hold.outcome, &t.Turns, &t.KnownCostUSD, &rounds, &spends, &unpriced,
+		&t.TurnCaps, &t.AdvancingCaps, &t.TokenCaps, &t.Cutoffs, &hold.owner, &hold.stopRequested, &hold.expired}
+	return j.db.Each(ctx, query, []any{from, to}, dest, func() error {
+		t.Outcome = hold.state()
+		t.CostKnown = costKnown(t.Outcome, rounds, spends, unpriced)
+		fn(t)
+		return nil
+	})
+}
