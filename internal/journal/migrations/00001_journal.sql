@@ -130,3 +130,30 @@ CREATE TABLE slots (
     PRIMARY KEY (project, loop, at)
 );
 CREATE INDEX slots_by_time ON slots (at);
+
+-- What a loop that starts itself remembers from one slot to the next.
+CREATE TABLE loops (
+    project TEXT NOT NULL,
+    loop    TEXT NOT NULL,
+    state   TEXT NOT NULL, -- JSON
+    PRIMARY KEY (project, loop)
+);
+
+-- The runs that workers look after. Rows outlive their runs, so that an item
+-- is not new again once its run has been pruned.
+CREATE TABLE served (
+    ref     TEXT PRIMARY KEY, -- the run's key_hash or, without a key, its id
+    project TEXT NOT NULL,
+    loop    TEXT NOT NULL,
+    open    BIGINT NOT NULL,
+    seen    BIGINT NOT NULL DEFAULT 0, -- the run's seq when its last stop was dealt with
+    resume  TEXT NOT NULL DEFAULT ''   -- JSON, if someone has asked for it to go on
+);
+CREATE INDEX served_open ON served (project, loop) WHERE open = 1;
+
+-- Where each worker keeps a shared project, which is the project of its runs.
+CREATE TABLE checkouts (
+    project TEXT NOT NULL,
+    root    TEXT NOT NULL,
+    PRIMARY KEY (project, root)
+);

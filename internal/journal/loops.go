@@ -1,0 +1,111 @@
+package journal
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+
+	"github.com/fixpoint/fixpoint/internal/journal/sqldb"
+)
+
+// The values of [Slot.Status].
+const (
+	SlotRan     = "ran"
+	SlotSkipped = "skipped" // the loop looked, and decided against a run
+	SlotMissed  = "missed"  // nothing was there to look
+)
+
+// A Slot is the record of one time at which a loop was due.
+type Slot struct {
+	At     time.Time `json:"at"`
+	Status string    `json:"status"`
+	Reason string    `json:"reason"`
+	Run    string    `json:"run,omitempty"`
+}
+
+// LoopState is what a loop that starts itself remembers between slots.
+type LoopState struct {
+	Started time.Time `json:"started,omitzero"` // zero until a worker has seen the loop
+	Dealt   time.Time `json:"dealt,omitzero"`   // the latest slot that has a record
+	Count   int       `json:"count,omitempty"`  // slots that ran or were skipped while it was active
+	// Paused and Ended say why, if it is.
+	Paused string `json:"paused,omitempty"`
+	Ended  string `json:"ended,omitempty"`
+	// Requested is when a person asked for a run outside the schedule.
+	Requested time.Time `json:"requested,omitzero"`
+	Output    string    `json:"output,omitempty"`   // a digest of what if_changed printed before the last run
+	Idle      int       `json:"idle,omitempty"`     // slots in a row with nothing to do
+	Looked    time.Time `json:"looked,omitzero"`    // the latest slot at which it looked for work
+	Failures  int       `json:"failures,omitempty"` // failed runs in a row
+	Trouble   string    `json:"trouble,omitempty"`  // why its own commands fail, while they do
+}
+
+// A LoopID names a loop in a store that several projects may share.
+type LoopID struct{ Project, Name string }
+
+// LoopStates returns the state of each of a project's loops that has one, by name.
+func (j *Journal) LoopStates(ctx context.Context, project string) (map[string]LoopState, error) {
+	states := map[string]LoopState{}
+	var name, text string
+	err := j.db.Each(ctx, `SELECT loop, state FROM loops WHERE project = $1`, []any{project}, []any{&name, &text}, func() error {
+		var state LoopState
+		err := json.Unmarshal([]byte(text), &state)
+		states[name] = state
+		return err
+	})
+	return states, err
+}
+
+// UpdateLoop changes a loop's state and records the slots that change returns,
+// all or none, while no one else can. Change may be called more than once.
+func (j *Journal) UpdateLoop(ctx context.Context, id LoopID, change func(*LoopState) []Slot) error {
+	return j.db.Tx(ctx, func(ctx context.Context, tx sqldb.Querier) error { return updateLoop(ctx, tx, id, change) })
+}
+
+func updateLoop(ctx context.Context, tx sqldb.Querier, id LoopID, change func(*LoopState) []Slot) error {
+	var text string
+	if _, err := sqldb.Get(ctx, tx, `INSERT INTO loops AS l VALUES ($1, $2, '{}')
+		ON CONFLICT (project, loop) DO UPDATE SET state = l.state RETURNING state`, []any{id.Project, id.Name}, &text); err != nil {
+		return err
+	}
+	var state LoopState
+	if err := json.Unmarshal([]byte(text), &state); err != nil {
+		return err
+	}
+	if err := insertSlots(ctx, tx, id, change(&state)); err != nil {
+		return err
+	}
+	encoded, err := json.Marshal(state)
+	if err == nil {
+		_, err = tx.Exec(ctx, `UPDATE loops SET state = $3 WHERE project = $1 AND loop = $2`, id.Project, id.Name, string(encoded))
+	}
+	return err
+}
+
+// RecordSlots stores slots for a loop that keeps its state elsewhere. A slot's
+// first record stands.
+func (j *Journal) RecordSlots(ctx context.Context, id LoopID, slots []Slot) error {
+	return j.db.Tx(ctx, func(ctx context.Context, tx sqldb.Querier) error { return insertSlots(ctx, tx, id, slots) })
+}
+
+func insertSlots(ctx context.Context, tx sqldb.Querier, id LoopID, slots []Slot) error {
+	for _, slot := range slots {
+		if _, err := tx.Exec(ctx, `INSERT INTO slots (project, loop, at, status, reason, run_id) VALUES ($1, $2, $3, $4, $5, $6)
+			ON CONFLICT DO NOTHING`, id.Project, id.Name, slot.At, slot.Status, slot.Reason, slot.Run); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Slots returns up to limit of a loop's slots, newest first. It is never nil.
+func (j *Journal) Slots(ctx context.Context, id LoopID, limit int) ([]Slot, error) {
+	slots := []Slot{}
+	var s Slot
+	err := j.db.Each(ctx, `SELECT at, status, reason, run_id FROM slots WHERE project = $1 AND loop = $2 ORDER BY at DESC LIMIT $3`,
+		[]any{id.Project, id.Name, limit}, []any{&s.At, &s.Status, &s.Reason, &s.Run}, func() error {
+			slots = append(slots, s)
+			return nil
+		})
+	return slots, err
+}

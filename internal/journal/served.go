@@ -1,0 +1,163 @@
+package journal
+
+import (
+	"context"
+	"encoding/json"
+
+	"github.com/fixpoint/fixpoint/internal/journal/sqldb"
+	"github.com/fixpoint/fixpoint/internal/verdict"
+)
+
+const servedRuns = `served s JOIN runs r ON (r.key_hash = s.ref OR r.id = s.ref)`
+
+// Served is what workers know of a run that they look after.
+type Served struct {
+	ID     string
+	Loop   string
+	Stored verdict.Outcome // a run whose owner died is still stored as running
+	// Seq is the run's latest event, and Seen what that was when a worker last
+	// dealt with the run stopping.
+	Seq, Seen int64
+	Resume    json.RawMessage // how someone has asked for it to go on, if they have
+}
+
+// Serve puts the run with this key in the workers' care. It comes before
+// [Journal.Create], so that no crash leaves a run that no one looks after. It
+// reports whether the run has been created, even if it has since been pruned.
+func (j *Journal) Serve(ctx context.Context, id LoopID, key string) (created bool, err error) {
+	known, err := sqldb.Get(ctx, j.db, `SELECT open = 0 OR seen > 0 OR EXISTS (SELECT 1 FROM runs WHERE key_hash = ref)
+		FROM served WHERE ref = $1`, []any{hashKey(key)}, &created)
+	if err == nil && !known {
+		_, err = j.db.Exec(ctx, `INSERT INTO served (ref, project, loop, open) VALUES ($1, $2, $3, 1) ON CONFLICT DO NOTHING`,
+			hashKey(key), id.Project, id.Name)
+	}
+	return created, err
+}
+
+// Keyed returns the id of the run with this key, or "" if there is none.
+func (j *Journal) Keyed(ctx context.Context, key string) (id string, err error) {
+	_, err = sqldb.Get(ctx, j.db, `SELECT id FROM runs WHERE key_hash = $1`, []any{hashKey(key)}, &id)
+	return id, err
+}
+
+// RequestResume asks a project's workers to go on with any run.
+func (j *Journal) RequestResume(ctx context.Context, project, run string, how json.RawMessage) error {
+	n, err := j.db.Exec(ctx, `INSERT INTO served (ref, project, loop, open, seen, resume)
+		SELECT coalesce(key_hash, id), $1, '', 1, seq, $3 FROM runs WHERE id = $2
+		ON CONFLICT (ref) DO UPDATE SET open = 1, seen = excluded.seen, resume = excluded.resume`, project, run, string(how))
+	if err == nil && n == 0 {
+		return notFound(run)
+	}
+	return err
+}
+
+// ServedRun returns a run that is in the workers' care, and whether it is.
+func (j *Journal) ServedRun(ctx context.Context, id string) (Served, bool, error) {
+	runs, err := j.selectServed(ctx, `r.id = $1`, id)
+	if len(runs) == 0 {
+		return Served{}, false, err
+	}
+	return runs[0], true, err
+}
+
+// Underway returns a project's served runs that are past the queue and need a
+// worker or have one: all but those that wait for a person.
+func (j *Journal) Underway(ctx context.Context, project string) ([]Served, error) {
+	return j.selectServed(ctx, `s.project = $1 AND (s.resume <> '' OR r.outcome <> $2 AND (r.outcome <> $3 OR r.seq > s.seen))
+		ORDER BY r.created`, project, verdict.Queued, verdict.Waiting)
+}
+
+// Backlog returns up to limit of a loop's queued runs, oldest first.
+func (j *Journal) Backlog(ctx context.Context, id LoopID, limit int) ([]Served, error) {
+	return j.selectServed(ctx, `s.project = $1 AND s.loop = $2 AND r.outcome = $3 ORDER BY r.created LIMIT $4`,
+		id.Project, id.Name, verdict.Queued, limit)
+}
+
+// Unsettled returns a run of the loop whose end no worker has dealt with, and whether there is one.
+func (j *Journal) Unsettled(ctx context.Context, id LoopID) (Served, bool, error) {
+	runs, err := j.selectServed(ctx, `s.project = $1 AND s.loop = $2 LIMIT 1`, id.Project, id.Name)
+	if len(runs) == 0 {
+		return Served{}, false, err
+	}
+	return runs[0], true, err
+}
+
+func (j *Journal) selectServed(ctx context.Context, condition string, args ...any) ([]Served, error) {
+	var (
+		runs   []Served
+		s      Served
+		resume string
+	)
+	err := j.db.Each(ctx, `SELECT r.id, s.loop, r.outcome, r.seq, s.seen, s.resume FROM `+servedRuns+` WHERE s.open = 1 AND `+condition,
+		args, []any{&s.ID, &s.Loop, &s.Stored, &s.Seq, &s.Seen, &resume}, func() error {
+			s.Resume = json.RawMessage(resume)
+			runs = append(runs, s)
+			return nil
+		})
+	return runs, err
+}
+
+// Settle notes that a run's stop has been dealt with, and changes its loop's
+// state. Of the workers that read the same [Served], only the first is obeyed.
+func (j *Journal) Settle(ctx context.Context, project string, run Served, change func(*LoopState)) (first bool, err error) {
+	open := 0
+	if run.Stored == verdict.Waiting {
+		open = 1
+	}
+	err = j.db.Tx(ctx, func(ctx context.Context, tx sqldb.Querier) error {
+		n, err := tx.Exec(ctx, `UPDATE served SET seen = $2, open = $3 WHERE open = 1 AND seen = $4 AND resume = ''
+			AND ref = (SELECT coalesce(key_hash, id) FROM runs WHERE id = $1)`, run.ID, run.Seq, open, run.Seen)
+		if first = n > 0; !first || run.Loop == "" {
+			return err
+		}
+		return updateLoop(ctx, tx, LoopID{project, run.Loop}, func(state *LoopState) []Slot {
+			change(state)
+			return nil
+		})
+	})
+	return first, err
+}
+
+// ClearResume withdraws a request to go on, once it has been acted on.
+func (j *Journal) ClearResume(ctx context.Context, run Served) error {
+	_, err := j.db.Exec(ctx, `UPDATE served SET resume = '' WHERE resume = $2
+		AND ref = (SELECT coalesce(key_hash, id) FROM runs WHERE id = $1)`, run.ID, string(run.Resume))
+	return err
+}
+
+// AddCheckout notes that runs whose [Run.Project] is root belong to a project
+// that workers share.
+func (j *Journal) AddCheckout(ctx context.Context, project, root string) error {
+	_, err := j.db.Exec(ctx, `INSERT INTO checkouts VALUES ($1, $2) ON CONFLICT DO NOTHING`, project, root)
+	return err
+}
+
+// Checkouts returns the set of a project's roots.
+func (j *Journal) Checkouts(ctx context.Context, project string) (map[string]bool, error) {
+	roots := map[string]bool{}
+	var root string
+	err := j.db.Each(ctx, `SELECT root FROM checkouts WHERE project = $1`, []any{project}, []any{&root}, func() error {
+		roots[root] = true
+		return nil
+	})
+	return roots, err
+}
+
+// Census counts the served runs of a project by loop and stored outcome.
+func (j *Journal) Census(ctx context.Context, project string) (map[string]map[verdict.Outcome]int, error) {
+	counts := map[string]map[verdict.Outcome]int{}
+	var (
+		loop    string
+		outcome verdict.Outcome
+		n       int
+	)
+	err := j.db.Each(ctx, `SELECT s.loop, r.outcome, count(*) FROM served s JOIN runs r ON r.key_hash = s.ref
+		WHERE s.project = $1 AND s.loop <> '' GROUP BY s.loop, r.outcome`, []any{project}, []any{&loop, &outcome, &n}, func() error {
+		if counts[loop] == nil {
+			counts[loop] = map[verdict.Outcome]int{}
+		}
+		counts[loop][outcome] = n
+		return nil
+	})
+	return counts, err
+}
