@@ -1,0 +1,97 @@
+// Package cli is the fixpoint command. Each subcommand has a file, which parses
+// and prints; the work is done elsewhere.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/fixpoint/fixpoint/internal/term"
+)
+
+// Main runs the command line and returns its exit status.
+func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	ctx, restore := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	defer restore()
+	context.AfterFunc(ctx, restore) // a second signal ends the process at once
+
+	a := &app{stdin: stdin, stdout: stdout, stderr: stderr, progress: term.NewProgress(stderr)}
+	defer a.close()
+	root := a.rootCommand()
+	root.SetArgs(args)
+	// Whatever cobra refuses before a command starts is a fault in the command line.
+	started := false
+	root.PersistentPreRun = func(*cobra.Command, []string) { started = true }
+	cmd, err := root.ExecuteContextC(ctx)
+
+	var status exitStatus
+	switch {
+	case err == nil:
+		return 0
+	case errors.As(err, &status):
+		return int(status)
+	case !started:
+		fmt.Fprintf(stderr, "fixpoint: %s; see `%s --help`\n", term.OneLine(err.Error(), 400), cmd.CommandPath())
+		return 2
+	case ctx.Err() != nil && errors.Is(err, context.Canceled):
+		return 130
+	}
+	fmt.Fprintln(stderr, "fixpoint:", term.Clean(err.Error()))
+	if errors.As(err, new(usageError)) {
+		return 2
+	}
+	return 1
+}
+
+func (a *app) rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "fixpoint",
+		Short: "Run agents in loops that stop for the right reason",
+		Example: `  fixpoint demo
+  fixpoint goal "fix the failing tests"`,
+		Version:       version(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetIn(a.stdin)
+	root.SetOut(a.stdout)
+	root.SetErr(a.stderr)
+	group := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+		for _, command := range commands {
+			command.GroupID = title
+			root.AddCommand(command)
+		}
+	}
+	group("Get started",
+		a.versionCommand(),
+	)
+
+	group("Run a loop",
+	// goal, run, chat, every, start, workflow, lint, hook
+	)
+
+	group("Read the journal",
+	// runs, show, logs, diff, verify, export
+	)
+
+	group("Act on a run",
+	// resume, accept, stop, undo, approve, deny, prune
+	)
+
+	group("Learn from runs",
+	// usage, report, lessons
+	)
+
+	group("Serve",
+	// serve, schedule, ui
+	)
+	return root
+}

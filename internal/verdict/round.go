@@ -1,0 +1,121 @@
+package verdict
+
+import (
+	"slices"
+	"time"
+)
+
+// A Round is what is known after one attempt. Round 0 is the state before any work.
+type Round struct {
+	N int `json:"round"`
+	// Rejudged marks a second look at round N's work, with no maker in between.
+	Rejudged bool `json:"rejudged,omitempty"`
+	// Lap marks the extra round on a tree that was already accepted.
+	Lap bool `json:"lap,omitempty"`
+
+	// Tree identifies the files that were judged, less by-products.
+	Tree    string `json:"tree"`
+	Changed bool   `json:"changed"`
+	Maker   Maker  `json:"maker,omitzero"`
+
+	Tampered   []string `json:"tampered,omitempty"`     // protected files that were put back
+	OutOfScope string   `json:"out_of_scope,omitempty"` // how the work went past its bounds
+	Broken     string   `json:"broken,omitempty"`       // why a check cannot judge anything
+	Error      string   `json:"error,omitempty"`        // why a judge or reviewer gave no answer
+
+	Checks []Check  `json:"checks,omitempty"`
+	Metric *float64 `json:"metric,omitempty"`
+	// Flaked is set if a check passed and then failed on the same tree.
+	Flaked bool `json:"flaked,omitempty"`
+	// NewTestsFailedBefore is set if the maker's tests fail on the starting code.
+	NewTestsFailedBefore bool `json:"new_tests_failed_before,omitempty"`
+
+	Judgement *Judgement `json:"judgement,omitempty"`
+	Review    *Review    `json:"review,omitempty"`
+}
+
+// Maker is how the maker's attempt ended.
+type Maker struct {
+	Text     string `json:"text,omitempty"`
+	Promised bool   `json:"promised,omitempty"`
+	// Interrupted is set if a crash cut the attempt short.
+	Interrupted bool `json:"interrupted,omitempty"`
+	// Fault is empty if the maker finished. Otherwise it is Failed, MaxTurns,
+	// OverBudget or NeedsDecision, and Why is the maker's own message.
+	Fault Outcome `json:"fault,omitempty"`
+	Why   string  `json:"why,omitempty"`
+}
+
+// CheckKind says where a check came from.
+type CheckKind string
+
+// The kinds of check, in the order in which they run.
+const (
+	PlainCheck   CheckKind = "check"
+	MetricCheck  CheckKind = "metric"
+	ReproCheck   CheckKind = "repro"
+	HoldoutCheck CheckKind = "holdout"
+)
+
+// Status is a check's result.
+type Status string
+
+// A check is NotRun when one before it failed.
+const (
+	Passed  Status = "passed"
+	Failing Status = "failed"
+	NotRun  Status = "not_run"
+)
+
+// A Check is one command's result in one round.
+type Check struct {
+	Kind    CheckKind `json:"kind"`
+	Command string    `json:"command"`
+	Status  Status    `json:"status"`
+	// Summary says in a few words why it failed; Output is the telling part of what it printed.
+	Summary string `json:"summary,omitempty"`
+	Output  string `json:"output,omitempty"`
+	// Signature is equal for equal failures, and empty if there was no failure text.
+	Signature   string        `json:"signature,omitempty"`
+	TestsPassed int           `json:"tests_passed,omitempty"`
+	TestsFailed int           `json:"tests_failed,omitempty"`
+	BuildError  bool          `json:"build_error,omitempty"`
+	Duration    time.Duration `json:"duration_ns,omitempty"`
+}
+
+// A Judgement is the majority view of a model on a condition.
+type Judgement struct {
+	Met    bool   `json:"met"`
+	Reason string `json:"reason"`
+}
+
+// Green reports whether every check passed and was confirmed.
+func (r Round) Green() bool {
+	return !r.Flaked && r.Broken == "" &&
+		!slices.ContainsFunc(r.Checks, func(c Check) bool { return c.Status != Passed })
+}
+
+// FirstFailure returns the check that stopped the round.
+func (r Round) FirstFailure() (Check, bool) {
+	i := slices.IndexFunc(r.Checks, func(c Check) bool { return c.Status == Failing })
+	if i < 0 {
+		return Check{}, false
+	}
+	return r.Checks[i], true
+}
+
+// failure identifies what stands between the round and success. It is empty
+// where there is no text to compare: a silent check, or a judge's free prose.
+func (r Round) failure() string {
+	if check, ok := r.FirstFailure(); ok {
+		if check.Signature == "" {
+			return ""
+		}
+		return check.Command + "\x00" + check.Signature
+	}
+	var open string
+	for _, finding := range r.Review.With(Open) {
+		open += finding.Title + "\x00"
+	}
+	return open
+}
