@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/fixpoint/fixpoint/internal/event"
+	"github.com/fixpoint/fixpoint/internal/price"
 )
 
 // syntheticModel marks the messages that Claude Code writes itself.
@@ -71,7 +72,7 @@ func (m *meter) finish(thread string, final event.Usage) {
 		return
 	}
 	msg.reported, msg.turns = msg.seen, 0
-	if spend.CostUSD = listPrice(spend.Model, spend.Usage); spend.CostUSD != nil {
+	if spend.CostUSD = price.Table(nil).Cost(spend.Model, spend.Usage); spend.CostUSD != nil {
 		m.count(spend)
 		return
 	}
@@ -174,5 +175,3 @@ func byCost(tallies map[string]tally) []string {
 		return cmp.Or(cmp.Compare(tallies[b].CostUSD, tallies[a].CostUSD), cmp.Compare(a, b))
 	})
 }
-
-func listPrice(string, event.Usage) *float64 { return nil }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/fixpoint/fixpoint/internal/price"
 	"github.com/fixpoint/fixpoint/internal/verdict"
 )
 
@@ -33,7 +34,7 @@ type File struct {
 	Tools   map[string]Tool      `json:"tools,omitempty"`
 	MCP     map[string]MCPServer `json:"mcp,omitempty"`
 	Sandbox Sandbox              `json:"sandbox,omitzero"`
-	Prices  map[string]Price     `json:"prices,omitempty"` // by model
+	Prices  price.Table          `json:"prices,omitempty"`
 	Lessons Lessons              `json:"lessons,omitzero"`
 
 	Loops          map[string]Loop `json:"loops,omitempty"`
@@ -83,15 +84,6 @@ type Sandbox struct {
 	Env     []string `json:"env,omitempty"` // names of variables to let through
 	Network bool     `json:"network,omitempty"`
 	Checks  bool     `json:"checks,omitempty"` // run the checks inside it too
-}
-
-// Price is in dollars for a million tokens. Cache prices that the file leaves
-// out are filled in from Input.
-type Price struct {
-	Input      float64 `json:"input"`
-	Output     float64 `json:"output"`
-	CacheWrite float64 `json:"cache_write"`
-	CacheRead  float64 `json:"cache_read"`
 }
 
 // Lessons says what becomes of prevention rules.

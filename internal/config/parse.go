@@ -81,18 +81,11 @@ func (d *decoder) complete(file *File) {
 			file.Tools[name] = tool
 		}
 	}
-	for model, price := range file.Prices {
+	for model := range file.Prices {
 		at := keyPath{"prices", model}
 		if !d.has(at.to("input")) || !d.has(at.to("output")) {
 			d.report(problem{key: at, message: "needs input and output, in dollars for a million tokens", missing: true})
 		}
-		if !d.has(at.to("cache_write")) {
-			price.CacheWrite = price.Input + price.Input/4
-		}
-		if !d.has(at.to("cache_read")) {
-			price.CacheRead = price.Input / 10
-		}
-		file.Prices[model] = price
 	}
 	for name, server := range file.MCP {
 		file.MCP[name] = server.from(file.Path, name)

@@ -11,6 +11,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
+
+	"github.com/fixpoint/fixpoint/internal/price"
 )
 
 const maxNameLength = 64
@@ -37,8 +39,8 @@ func (f *File) problems() []problem {
 		server.check(c.in("mcp", name))
 	}
 	f.Sandbox.check(c.in("sandbox"))
-	for model, price := range f.Prices {
-		price.check(c.in("prices", model))
+	for model, p := range f.Prices {
+		checkPrice(c.in("prices", model), p)
 	}
 	c.dollars("daily_budget_usd", f.DailyBudgetUSD)
 	f.Notify.check(c.in("notify"))
@@ -101,13 +103,12 @@ func (s Sandbox) check(c checker) {
 	c.each("env", s.Env, checkVariable)
 }
 
-func (p Price) check(c checker) {
+func checkPrice(c checker, p price.Price) {
 	c.dollars("input", p.Input)
 	c.dollars("output", p.Output)
-	if p.Input >= 0 { // or the cache prices were derived from it
-		c.dollars("cache_write", p.CacheWrite)
-		c.dollars("cache_read", p.CacheRead)
-	}
+	c.dollars("cache_write", p.CacheWrite)
+	c.dollars("cache_write_1h", p.CacheWrite1h)
+	c.dollars("cache_read", p.CacheRead)
 }
 
 func (n Notify) check(c checker) {
