@@ -1,0 +1,159 @@
+package testout
+
+import "strings"
+
+var (
+	jestFile   = lazy(`^ ?(?:PASS|FAIL) +(?:.* )?(\S+\.[cm]?[jt]sx?)(?: \(.*\))?$`)
+	jestTest   = lazy(`^ +(✓|√|✕|×|○ skipped|✎ todo) (.*?)(?: \([\d.]+ m?s\))?$`)
+	jestTotals = lazy(`^Tests: +((?:\d+ [a-z]+, )*\d+ total)$`)
+	markStatus = map[string]Status{
+		"✓": Passed, "√": Passed, "✔": Passed,
+		"✕": Failed, "×": Failed, "✖": Failed,
+		"○ skipped": Skipped, "↓": Skipped, "﹣": Skipped,
+	}
+)
+
+// jest reads jest, which lists tests only with --verbose or for a single file.
+// Plans for tests ("todo") are not counted.
+type jest struct {
+	report   Report
+	run      Report
+	file     string
+	listing  bool     // in the list of tests under a file's heading
+	suites   []string // the describe blocks around the next test
+	listed   []Test
+	failures testSet // from the headings of failure messages
+}
+
+func (j *jest) read(line string) bool {
+	if m := find(jestTotals, "Tests: ", line); m != nil {
+		j.end(counts(m[1]))
+	} else if strings.HasPrefix(line, "Test Suites: ") {
+		j.run.Partial = strings.Contains(line, " of ")
+	} else if m := find(jestFile, ".", line); m != nil {
+		j.file, j.listing, j.suites = strings.TrimPrefix(m[1], "./"), true, nil
+	} else if title, ok := strings.CutPrefix(line, "  ● "); ok {
+		j.listing = false
+		if title == "Test suite failed to run" {
+			j.run.unloaded(j.file)
+		} else if title != "Console" {
+			j.failures.put(Test{Name: title, File: j.file, Status: Failed})
+		}
+	} else if j.listing = j.listing && indent(line) >= 2; j.listing {
+		j.readListing(line)
+	}
+	return false
+}
+
+func (j *jest) readListing(line string) {
+	j.suites = j.suites[:min(len(j.suites), indent(line)/2-1, maxDepth)]
+	m := jestTest().FindStringSubmatch(line)
+	if m == nil {
+		j.suites = append(j.suites, strings.TrimSpace(line))
+	} else if status, ok := markStatus[m[1]]; ok {
+		name := strings.Join(append(j.suites, m[2]), " › ")
+		j.listed = appendBounded(j.listed, Test{Name: shorten(name), File: j.file, Status: status})
+	}
+}
+
+func (j *jest) end(totals map[string]int) {
+	j.run.Runner, j.run.Passed, j.run.Failed, j.run.Skipped = "jest", totals["passed"], totals["failed"], totals["skipped"]
+	if len(j.listed) == 0 {
+		j.listed = j.failures.tests
+	}
+	j.run.name(j.listed)
+	j.report.absorb(j.run)
+	*j = jest{report: j.report}
+}
+
+func (j *jest) finish() Report { return j.report }
+
+var (
+	vitestFile     = lazy(`^ [✓❯↓×] +(?:\|.*\| )?(\S+) +\(\d+ tests?\b`)
+	vitestTest     = lazy(`^( +)([✓×↓]) +(?:\|.*\| )?(.*?)(?: +\d+ms)?(?: \((?:retry|repeat) x\d+\))?$`)
+	vitestUnloaded = lazy(`^ FAIL +(?:\|.*\| )?(\S+) \[ .* \]$`)
+	vitestTotals   = lazy(`^ +Tests  (no tests|\d+ [a-z].* \((\d+)\))$`)
+)
+
+// vitest reads vitest. Its default reporter names only slow tests and those of a file that failed.
+type vitest struct {
+	report Report
+	run    Report
+	file   string
+	tests  []Test
+}
+
+func (v *vitest) read(line string) bool {
+	if !strings.HasPrefix(line, " ") {
+		return false
+	}
+	if m := find(vitestTotals, "Tests  ", line); m != nil {
+		v.end(counts(m[1]), number(m[2]))
+	} else if m := find(vitestFile, " test", line); m != nil {
+		v.file = m[1]
+	} else if m := find(vitestUnloaded, " FAIL ", line); m != nil {
+		v.run.unloaded(m[1])
+	} else if strings.ContainsAny(line, "✓×↓") {
+		v.readTest(line)
+	}
+	return false
+}
+
+func (v *vitest) readTest(line string) {
+	m := vitestTest().FindStringSubmatch(line)
+	if m == nil {
+		return
+	}
+	t := Test{Name: m[3], File: v.file, Status: markStatus[m[2]]}
+	if file, name, ok := strings.Cut(m[3], " > "); ok && m[1] == " " {
+		t.File, t.Name = file, name
+	}
+	if t.File != "" {
+		v.tests = appendBounded(v.tests, t)
+	}
+}
+
+func (v *vitest) end(totals map[string]int, all int) {
+	v.run.Runner, v.run.Passed, v.run.Failed = "vitest", totals["passed"], totals["failed"]
+	v.run.Skipped = totals["skipped"] + totals["expected fail"]
+	v.run.Partial = v.run.Passed+v.run.Failed+v.run.Skipped+totals["todo"] < all
+	v.run.name(v.tests)
+	v.report.absorb(v.run)
+	*v = vitest{report: v.report}
+}
+
+func (v *vitest) finish() Report {
+	// Where the two output streams are not in order, load errors follow the totals.
+	if v.report.Runner != "" {
+		v.report.absorb(v.run)
+	}
+	return v.report
+}
+
+var (
+	mochaTotal = lazy(`^  (\d+) (passing \(\d+\w+\)|pending|failing)$`)
+	mochaHook  = lazy(`"(?:before|after) (?:all|each)" hook.*:$`)
+)
+
+// mocha reads mocha's totals.
+type mocha struct{ report Report }
+
+func (m *mocha) read(line string) bool {
+	total := find(mochaTotal, "ing", line)
+	switch {
+	case total != nil && strings.HasPrefix(total[2], "passing"):
+		m.report.ranBy("mocha")
+		m.report.Passed += number(total[1])
+	case m.report.Runner == "":
+	case total != nil && total[2] == "pending":
+		m.report.Skipped += number(total[1])
+	case total != nil:
+		m.report.Failed += number(total[1])
+	case m.report.Failed > 0 && find(mochaHook, " hook", line) != nil:
+		m.report.Failed-- // a hook is counted as a failure but is no test
+		m.report.unloaded("")
+	}
+	return false
+}
+
+func (m *mocha) finish() Report { return m.report }

@@ -1,0 +1,194 @@
+package testout
+
+import "strings"
+
+var (
+	pytestBanner  = lazy(`^=+ (test session starts|FAILURES|ERRORS|PASSES|short test summary info) =+$`)
+	pytestShort   = lazy(`^(PASSED|FAILED|ERROR|XFAIL|XPASS) (\S.*)$`)
+	pytestVerbose = lazy(`^(\S+::.+?) (?:<- \S+ )?(PASSED|FAILED|ERROR|SKIPPED|XFAIL|XPASS)(?: \(.*\))? *(?:\[[ \d/%]+\])?$`)
+	pytestTotals  = lazy(`^(?:=+ )?(no tests (?:ran|collected)|[\d/]+ tests? collected.*|\d+ (?:passed|failed|skipped|deselected|xfailed|xpassed|warnings?|errors?|subtests [a-z]+)(?:, \d+ [a-z ]+)*) in [\d.]+(?:s| seconds)(?: \([\d:]+\))?(?: =+)?$`)
+	pytestCase    = lazy(`^(.+?)::([^\[ ]+(?:\[.*?\])?)(?: - .*| [^\]]*)?$`)
+	pytestStatus  = map[string]Status{"PASSED": Passed, "FAILED": Failed, "ERROR": Failed, "SKIPPED": Skipped, "XFAIL": Skipped, "XPASS": Skipped}
+)
+
+// pytest reads pytest at any verbosity. With -qq there are names but no totals.
+type pytest struct {
+	report     Report
+	section    string // the last banner of the current session
+	tests      testSet
+	loadErrors int
+}
+
+func (p *pytest) read(line string) bool {
+	if m := find(pytestBanner, "= ", line); m != nil {
+		if m[1] == "test session starts" && p.section == summarySection {
+			p.end(nil)
+		}
+		p.section = m[1]
+	} else if m := find(pytestTotals, " in ", line); m != nil {
+		p.end(counts(m[1]))
+		return true
+	} else if strings.HasPrefix(line, "ImportError while loading conftest") {
+		p.report.ranBy("pytest")
+		p.report.unloaded("")
+	} else if p.section == summarySection {
+		p.readSummary(line)
+		return false
+	} else if m := find(pytestVerbose, "::", line); m != nil && p.section == "test session starts" {
+		p.put(m[1], m[2])
+	}
+	return p.section != ""
+}
+
+const summarySection = "short test summary info"
+
+func (p *pytest) readSummary(line string) {
+	m := pytestShort().FindStringSubmatch(line)
+	if m == nil {
+		p.report.Partial = p.report.Partial || strings.Contains(line, "! stopping after ")
+		return
+	}
+	if file, _, _ := strings.Cut(m[2], " - "); m[1] == "ERROR" && !strings.Contains(file, "::") {
+		p.loadErrors++
+		p.report.unloaded(file)
+		return
+	}
+	p.put(m[2], m[1])
+}
+
+func (p *pytest) put(nodeID, word string) {
+	file, name, ok := strings.Cut(nodeID, "::")
+	if m := pytestCase().FindStringSubmatch(nodeID); m != nil && word != "PASSED" {
+		file, name = m[1], m[2] // without the message that follows
+	}
+	if ok {
+		p.tests.put(Test{Name: name, File: file, Status: pytestStatus[word]})
+	}
+}
+
+// end closes a session. Totals count a test twice if its teardown fails, and
+// count subtests and files that did not load, so names are trusted first.
+func (p *pytest) end(totals map[string]int) {
+	run := tally(p.tests.tests)
+	run.Runner, run.Tests = "pytest", p.tests.tests
+	errors := totals["error"] + totals["errors"] - p.loadErrors
+	if run.Failed == 0 {
+		run.Failed = totals["failed"]
+		run.BuildError = errors > 0
+	}
+	if run.Passed == 0 {
+		run.Passed = max(0, totals["passed"]-max(0, totals["failed"]+errors-run.Failed))
+	}
+	run.Skipped = max(run.Skipped, totals["skipped"]+totals["xfailed"]+totals["xpassed"])
+	run.BuildError = run.BuildError || totals == nil && p.section != summarySection
+	p.report.absorb(run)
+	*p = pytest{report: p.report}
+}
+
+func (p *pytest) finish() Report {
+	if p.section == summarySection || p.section == "test session starts" {
+		p.end(nil)
+	}
+	return p.report
+}
+
+var (
+	unittestStart   = lazy(`^(\w+) \(([\w.]+)\)(?: \.\.\. (.*))?$`)
+	unittestEnd     = lazy(`(?:^| \.\.\. )(ok|skipped ['"].*|expected failure)$`)
+	unittestFailure = lazy(`^(?:FAIL|ERROR|UNEXPECTED SUCCESS): (\S+) \(([\w.]+)\)`)
+	unittestRan     = lazy(`^Ran (\d+) tests? in [\d.]+s$`)
+	unittestVerdict = lazy(`^(?:OK|FAILED|NO TESTS RAN)(?: \((.*)\))?$`)
+	unittestLoader  = lazy(`^  File ".*[/\\]unittest[/\\]loader\.py", line`)
+)
+
+// unittest reads Python's own runner, which names passing tests only with -v.
+type unittest struct {
+	report     Report
+	tests      testSet
+	current    Test // started and not yet ended
+	ran        int
+	counted    bool // the "Ran" line has come and the verdict is next
+	loadErrors int  // modules that the runner counts as failed tests
+	broken     bool
+	crashed    bool // a traceback came through the loader
+}
+
+func (u *unittest) read(line string) bool {
+	if m := find(unittestRan, "Ran ", line); m != nil {
+		u.ran, u.counted = number(m[1]), true
+	} else if u.counted {
+		if m := unittestVerdict().FindStringSubmatch(line); m != nil {
+			u.end(m[1])
+		}
+	} else if m := find(unittestFailure, ": ", line); m != nil {
+		u.fail(m[1], m[2])
+	} else if find(unittestLoader, "loader.py", line) != nil {
+		u.crashed = true
+	} else {
+		u.readVerbose(line)
+	}
+	return false
+}
+
+func (u *unittest) readVerbose(line string) {
+	if m := find(unittestStart, " (", line); m != nil {
+		u.current = unittestCase(m[1], m[2])
+	}
+	if u.current.Name == "" {
+		return
+	}
+	if m := unittestEnd().FindStringSubmatch(line); m != nil {
+		u.current.Status = Skipped
+		if m[1] == "ok" {
+			u.current.Status = Passed
+		}
+		u.tests.put(u.current)
+		u.current = Test{}
+	}
+}
+
+func (u *unittest) fail(method, place string) {
+	u.current = Test{}
+	switch {
+	case strings.Contains(place, "unittest.loader."):
+		u.loadErrors++
+		u.broken = true
+	case strings.HasPrefix(method, "setUp") || strings.HasPrefix(method, "tearDown"):
+		u.broken = true
+	default:
+		t := unittestCase(method, place)
+		t.Status = Failed
+		u.tests.put(t)
+	}
+}
+
+// unittestCase reads "method (module.Class)", to which Python 3.11 adds ".method".
+func unittestCase(method, place string) Test {
+	return Test{Name: method, File: strings.TrimSuffix(place, "."+method)}
+}
+
+func (u *unittest) end(details string) {
+	totals := map[string]int{}
+	for detail := range strings.SplitSeq(details, ", ") {
+		word, n, _ := strings.Cut(detail, "=")
+		totals[word] = number(n)
+	}
+	// The totals count each failed subtest, so failures are counted by name.
+	run := Report{Runner: "unittest", BuildError: u.broken, Failed: tally(u.tests.tests).Failed}
+	if run.Failed == 0 && !u.broken {
+		run.Failed = min(u.ran, totals["failures"]+totals["errors"]+totals["unexpected successes"])
+	}
+	run.Skipped = totals["skipped"] + totals["expected failures"]
+	run.Passed = max(0, u.ran-u.loadErrors-run.Failed-run.Skipped, tally(u.tests.tests).Passed)
+	run.name(u.tests.tests)
+	u.report.absorb(run)
+	*u = unittest{report: u.report}
+}
+
+func (u *unittest) finish() Report {
+	if u.crashed {
+		u.report.ranBy("unittest")
+		u.report.unloaded("")
+	}
+	return u.report
+}
