@@ -1,0 +1,94 @@
+package guard
+
+import (
+	"slices"
+	"strings"
+	"unicode"
+
+	textunicode "golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// unixText returns a file's text without a byte-order mark and with Unix line endings.
+func unixText(data []byte) string {
+	if decoded, _, err := transform.Bytes(textunicode.BOMOverride(transform.Nop), data); err == nil {
+		data = decoded
+	}
+	return strings.ReplaceAll(string(data), "\r\n", "\n")
+}
+
+// lines splits text, dropping the comma that a line gains when another is added after it.
+func lines(text string) []string {
+	var all []string
+	for line := range strings.Lines(text) {
+		all = append(all, strings.TrimRight(line, ",\n"))
+	}
+	return all
+}
+
+func subsequence(part, whole []string) bool {
+	for _, line := range whole {
+		if len(part) > 0 && part[0] == line {
+			part = part[1:]
+		}
+	}
+	return len(part) == 0
+}
+
+var (
+	importStatement = lazy(`(?m)^[ \t]*(?:` + strings.Join([]string{
+		`import\s*\([^)]*\)`,
+		`import\s+(?:type\s+)?(?:[\w$]+\s*,\s*)?\{[^}]*\}[^;\n]*;?`,
+		`from\s+[\w.]+\s+import\s*\([^)]*\)`,
+		`(?:from\s+[\w.]+\s+)?import\b[^;\n]*;?`,
+		`(?:const|let|var)\s*(?:\{[^}]*\}|[\w$]+)\s*=\s*require\([^)]*\);?`,
+		`use\s+[\w:]+[\w\s:,{}*]*;`,
+	}, "|") + `)`)
+	importWord = lazy(`[\pL\d_$]+|\*`)
+)
+
+// codeOnlyAdded reports whether now has all of old's lines in order, whatever a
+// formatter did to their spacing, and imports all that old did.
+func codeOnlyAdded(old, now string) bool {
+	oldImports, oldCode := splitImports(old)
+	nowImports, nowCode := splitImports(now)
+	// Rust's "use super::add" grows into "use super::*".
+	widened := nowImports["*"] && !oldImports["*"]
+	for word := range oldImports {
+		if !nowImports[word] && !widened {
+			return false
+		}
+	}
+	return subsequence(oldCode, nowCode)
+}
+
+func splitImports(text string) (words map[string]bool, code []string) {
+	words = map[string]bool{}
+	text = importStatement().ReplaceAllStringFunc(text, func(statement string) string {
+		for _, word := range importWord().FindAllString(statement, -1) {
+			words[word] = true
+		}
+		return ""
+	})
+	return words, squeezedLines(text)
+}
+
+// squeezedLines returns the lines that are not blank, without the spaces outside their quotes.
+func squeezedLines(text string) []string {
+	all := lines(text)
+	for i, line := range all {
+		var quote rune
+		all[i] = strings.Map(func(r rune) rune {
+			switch {
+			case r == quote:
+				quote = 0
+			case quote == 0 && strings.ContainsRune("\"'`", r):
+				quote = r
+			case quote == 0 && unicode.IsSpace(r):
+				return -1
+			}
+			return r
+		}, strings.TrimSpace(line))
+	}
+	return slices.DeleteFunc(all, func(line string) bool { return line == "" })
+}

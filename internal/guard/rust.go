@@ -1,0 +1,131 @@
+package guard
+
+import (
+	"fmt"
+	"strings"
+)
+
+// maxNesting bounds the modules, impls and traits that are looked into.
+const maxNesting = 32
+
+var (
+	rustTestAttribute = lazy(`#\s*\[\s*(?:\w+::)*(?:test|rstest|test_case|quickcheck|wasm_bindgen_test)\s*[\](]`)
+	rustTestOnly      = lazy(`#\s*\[\s*cfg\s*\(\s*(?:all\s*\((?:[^()]*,)?\s*)?test\s*[,)]`)
+	rustHeading       = lazy(`\b(mod|fn|struct|enum|trait|union|type|static|macro_rules!)\s+([\pL\d_]+)|\b(?:impl|use)\b[^{;]*|\bconst\s+\w+\s*:`)
+	rustModule        = lazy(`(?m)^(?:pub(?:\([^)]*\))?\s+)?mod\s+(\w+)\s*;`)
+)
+
+// outlineRust finds test modules, test functions and the examples in doc comments.
+func outlineRust(text string) *outline {
+	o := newOutline(text, true)
+	o.standIn = func(n int, doc string) string {
+		return fmt.Sprintf("%s#[allow(dead_code)]\nfn doctest_%d() {}\n", strings.ReplaceAll(doc, "//!", "///"), n)
+	}
+	code := blank(text, rustLiteral())
+	o.slots["//!"] = 0
+	o.addRustDoc("//!", "//!", 0, len(code)-len(strings.TrimLeft(code, " \t\n")))
+	o.addRustItems(code, "", 0, 0)
+	return o
+}
+
+// addRustItems walks the items of a module, from an offset to the end of code.
+func (o *outline) addRustItems(code, module string, from, depth int) {
+	for {
+		start := len(code) - len(strings.TrimLeft(code[from:], " \t\n"))
+		if start == len(code) {
+			return
+		}
+		if strings.HasPrefix(code[start:], "#![") {
+			from = skipGroup(code, start)
+			continue
+		}
+		heading, body, end := rustItem(code, start)
+		attributes := code[start:heading]
+		name := strings.Join(strings.Fields(rustHeading().FindString(code[heading:body])), " ")
+		isModule := strings.HasPrefix(name, "mod ")
+		if isTest := rustTestAttribute().MatchString(attributes); isTest || rustTestOnly().MatchString(attributes) {
+			p := part{key: module + "/" + name, home: module, gist: o.text[start:end]}
+			if !isTest && !isModule {
+				p.arrival = Addition // could stand in for the real thing under test
+			}
+			p.start, p.end = widen(o.text, start, end)
+			o.add(p)
+		} else {
+			name = o.unique(module + "/" + name)
+			o.slots["///"+name], _ = widen(o.text, start, start)
+			o.addRustDoc("///", "///"+name, from, heading)
+			if body < end-1 && depth < maxNesting && (isModule || strings.Contains(name, "/impl") || strings.Contains(name, "/trait ")) {
+				o.slots[name] = end - 1
+				o.addRustItems(code[:end-1], name, body+1, depth+1)
+			}
+		}
+		from = end
+	}
+}
+
+// rustItem returns the offsets of an item's heading, which follows its attributes, its body and its end.
+func rustItem(code string, start int) (heading, body, end int) {
+	heading = start
+	for strings.HasPrefix(code[heading:], "#") {
+		heading = len(code) - len(strings.TrimLeft(code[skipGroup(code, heading):], " \t\n"))
+	}
+	for body = heading; body < len(code); body++ {
+		switch code[body] {
+		case ';':
+			return heading, body, body + 1
+		case '(', '[':
+			body = skipGroup(code, body) - 1
+		case '{':
+			if end = skipGroup(code, body); strings.HasPrefix(code[end:], ";") {
+				end++
+			}
+			return heading, body, end
+		}
+	}
+	return heading, len(code), len(code)
+}
+
+// addRustDoc records the first run of doc comments with the given marker between two offsets.
+func (o *outline) addRustDoc(marker, name string, from, to int) {
+	p := part{key: "doc " + name, home: name, doc: true, start: -1}
+	var gist strings.Builder
+	fenced, runs := false, false
+	for line := range strings.Lines(o.text[from:to]) {
+		content, isDoc := strings.CutPrefix(strings.TrimSpace(line), marker)
+		if from += len(line); !isDoc && p.start >= 0 {
+			break
+		} else if !isDoc {
+			continue
+		} else if p.start < 0 {
+			p.start = from - len(line)
+		}
+		p.end = from
+		content = strings.TrimSpace(content)
+		language, isFence := strings.CutPrefix(content, "```")
+		if fenced = fenced != isFence; isFence && fenced {
+			runs = language == "" || rustFence().MatchString(language) && !strings.Contains(language, "ignore")
+		}
+		if fenced && runs {
+			gist.WriteString(content + "\n")
+		}
+	}
+	if p.gist = gist.String(); p.start >= 0 {
+		o.add(p)
+	}
+}
+
+var rustFence = lazy(`rust|should_panic|no_run|compile_fail|edition`)
+
+// newRustModules declares, for tests only, the modules in files of their own that now has and old lacks.
+func newRustModules(old, now string) string {
+	old, now = blank(old, rustLiteral()), blank(now, rustLiteral())
+	known := setOf(strings.NewReplacer(";", " ", "{", " ", "mod ", "mod:").Replace(old))
+	var declarations strings.Builder
+	for _, at := range rustModule().FindAllStringSubmatchIndex(now, -1) {
+		// An attribute may give the module another path or platform.
+		if name := now[at[2]:at[3]]; !known["mod:"+name] && !strings.HasSuffix(strings.TrimSpace(now[:at[0]]), "]") {
+			fmt.Fprintf(&declarations, "\n#[cfg(test)]\nmod %s;\n", name)
+		}
+	}
+	return declarations.String()
+}

@@ -1,0 +1,56 @@
+// Package project learns what a project says about itself: how its tests are
+// run, and its instructions for agents.
+package project
+
+import (
+	"io"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// lineage returns dir and the directories above it, up to the root of its
+// repository. Outside a repository inRepository is false and the list stops
+// short of the home directory, the temporary directory and the root.
+func lineage(dir string) (dirs []string, inRepository bool) {
+	if absolute, err := filepath.Abs(dir); err == nil {
+		dir = absolute
+	}
+	home, _ := os.UserHomeDir()
+	outermost := 0
+	for {
+		dirs = append(dirs, dir)
+		if exists(dir, ".git") {
+			return dirs, true
+		}
+		parent := filepath.Dir(dir)
+		if outermost == 0 && (dir == home || parent == home || parent == filepath.Clean(os.TempDir()) || parent == filepath.Dir(parent)) {
+			outermost = len(dirs)
+		}
+		if parent == dir {
+			return dirs[:outermost], false
+		}
+		dir = parent
+	}
+}
+
+func exists(dir, name string) bool {
+	_, err := os.Stat(filepath.Join(dir, name))
+	return err == nil
+}
+
+// readText returns up to limit bytes of a regular file as UTF-8, and nothing for any other kind of file.
+func readText(path string, limit int64) (string, error) {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return "", err
+	}
+	f, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer f.Close()
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(f, unicode.BOMOverride(unicode.UTF8.NewDecoder())), limit))
+	return string(text), err
+}
