@@ -14,7 +14,7 @@ import (
 
 const (
 	maxLoops        = 1000
-	defaultPoll     = Duration(time.Minute)
+	defaultPoll     = Duration(15 * time.Second)
 	defaultDebounce = Duration(2 * time.Second)
 )
 
@@ -119,10 +119,13 @@ func (d *decoder) completeLoop(loop *Loop, at keyPath) {
 	if own("trigger") && !loop.Triggered() {
 		d.report(problem{key: at.to("trigger"), message: "needs one of webhook, items and files", missing: true})
 	}
+	if loop.Trigger.Items != "" && loop.Every > 0 && !own("trigger", "poll") {
+		loop.Trigger.Poll, loop.Every = loop.Every, 0 // beside items, every can only mean how often to read them
+	}
 	if loop.Timed() && !own("skip_if_met") && !d.has(keyPath{"skip_if_met"}) {
 		loop.SkipIfMet = true
 	}
-	if loop.Trigger.Items != "" && !own("trigger", "poll") {
+	if loop.Trigger.Items != "" && loop.Trigger.Poll == 0 && !own("trigger", "poll") {
 		loop.Trigger.Poll = defaultPoll
 	}
 	if len(loop.Trigger.Files) > 0 && !own("trigger", "debounce") {
