@@ -14,6 +14,8 @@ import (
 // repeatedErrors is how often a tool must fail in one way to count as a failure of the run.
 const repeatedErrors = 3
 
+const maxDetail = 2000
+
 // An Occurrence is a failure in one run of a project. Repeats within the run count once.
 type Occurrence struct {
 	event.Failure
@@ -33,7 +35,7 @@ func (j *Journal) RecordFailure(ctx context.Context, o Occurrence) error {
 func (o Occurrence) insert(ctx context.Context, tx sqldb.Querier) error {
 	category, topic := Classify(o.Failure)
 	_, err := tx.Exec(ctx, `INSERT INTO failures (project, category, topic, run_id, at, detail) VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT DO NOTHING`,
-		o.Project, category, topic, o.Run, o.Time, clip(o.Detail, 2*maxName))
+		o.Project, category, topic, o.Run, o.Time, clip(o.Detail, maxDetail))
 	return err
 }
 

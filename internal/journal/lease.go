@@ -180,14 +180,15 @@ func (j *Journal) RequestStop(ctx context.Context, id string) error {
 			return err
 		case hold.outcome == verdict.Stopped:
 			return nil
-		case !Unfinished(hold.outcome):
+		case AtRest(hold.outcome) && hold.outcome != verdict.Interrupted:
 			return fmt.Errorf("%w: %s has already ended as %s", ErrState, id, state)
 		}
 		return appendUnowned(ctx, tx, id, hold, event.Scope{}, Stop{Outcome: verdict.Stopped, Reason: "stopped on request"})
 	})
 }
 
-// Unfinished reports whether a run in this state has yet to end.
-func Unfinished(o verdict.Outcome) bool {
-	return o == verdict.Queued || o == verdict.Running || o == verdict.Interrupted || o == verdict.Waiting
+// AtRest reports whether a run in this state has ended or been interrupted, as
+// against being queued, running or waiting for an approval.
+func AtRest(o verdict.Outcome) bool {
+	return o != verdict.Queued && o != verdict.Running && o != verdict.Waiting
 }

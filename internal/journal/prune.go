@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/fixpoint/fixpoint/internal/journal/sqldb"
-	"github.com/fixpoint/fixpoint/internal/verdict"
 )
 
 const (
@@ -60,7 +59,7 @@ func (j *Journal) Prune(ctx context.Context, p Pruning) (pruned int, err error) 
 }
 
 func (p Pruning) selects(run Run) bool {
-	return run.Updated.Before(p.Before) && (!Unfinished(run.Outcome) || run.Outcome == verdict.Interrupted)
+	return run.Updated.Before(p.Before) && AtRest(run.Outcome)
 }
 
 // deleteRuns returns the runs that it deleted.

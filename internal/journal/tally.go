@@ -61,6 +61,11 @@ type CallCount struct {
 	Duration time.Duration
 }
 
+// Plus returns the sum of two.
+func (c CallCount) Plus(d CallCount) CallCount {
+	return CallCount{c.Calls + d.Calls, c.Duration + d.Duration}
+}
+
 // A cell is a row's key in a tally: an instant, or the start of a UTC day.
 type cell[K comparable] struct {
 	daily, at int64
@@ -90,7 +95,7 @@ func (t *tallies) addSpend(at time.Time, who Spender, spent Spending) {
 func (t *tallies) addCall(at time.Time, call event.CallEnd) {
 	band := int(2 * math.Log2(float64(max(call.Duration.Microseconds(), 1))))
 	for _, c := range cells(at, CallClass{call.Tool, clip(call.ErrorType, maxName), max(call.Try, 1), band}) {
-		t.calls[c] = CallCount{t.calls[c].Calls + 1, t.calls[c].Duration + call.Duration}
+		t.calls[c] = t.calls[c].Plus(CallCount{1, call.Duration})
 	}
 }
 
@@ -167,7 +172,7 @@ func (j *Journal) Calls(ctx context.Context, p Period) (map[CallClass]CallCount,
 	counts := map[CallClass]CallCount{}
 	dest := []any{&class.Tool, &class.ErrorType, &class.Try, &class.Band, &n.Calls, &n.Duration}
 	err := j.eachInPeriod(ctx, `SELECT tool, error_type, try, band, calls, duration FROM call_tally`, p, dest, func() error {
-		counts[class] = CallCount{counts[class].Calls + n.Calls, counts[class].Duration + n.Duration}
+		counts[class] = counts[class].Plus(n)
 		return nil
 	})
 	return counts, err

@@ -1,0 +1,126 @@
+package lessons
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+)
+
+const (
+	blockBegin = "<!-- fixpoint:lessons:begin -->"
+	blockEnd   = "<!-- fixpoint:lessons:end -->"
+	blockTitle = "## Lessons from earlier runs"
+)
+
+// withBlock returns a file's content with its block of rules added or brought
+// up to date, in the file's own encoding and line ends.
+func withBlock(content []byte, all []Lesson) ([]byte, error) {
+	f := formatOf(content)
+	begin, end := f.linesOf(content, blockBegin), f.linesOf(content, blockEnd)
+	if len(begin) == 0 && len(end) == 0 {
+		if len(inForce(all)) == 0 {
+			return content, nil
+		}
+		lines := slices.Concat([]string{blockBegin}, merge([]string{blockTitle, ""}, all), []string{blockEnd, ""})
+		return slices.Concat(content, f.encode(f.gapAfter(content)+strings.Join(lines, f.newline))), nil
+	}
+	if len(begin) != 1 || len(end) != 1 || begin[0] > end[0] {
+		return nil, errors.New("the markers of its lessons block are damaged; leave one " + blockBegin + " line and, after it, one " + blockEnd + " line, or remove both")
+	}
+	inside, err := f.encoding.NewDecoder().Bytes(content[begin[0]:end[0]])
+	if err != nil {
+		return nil, err
+	}
+	old := strings.Split(strings.TrimSuffix(strings.ReplaceAll(string(inside), "\r\n", "\n"), "\n"), "\n")
+	lines := merge(slices.Clone(old), all)
+	if slices.Equal(old, lines) {
+		return content, nil
+	}
+	return slices.Concat(content[:begin[0]], f.encode(strings.Join(lines, f.newline)+f.newline), content[end[0]:]), nil
+}
+
+// merge adds the rules that the lines lack and removes those that were dropped.
+// Other lines stay: they may be a teammate's rules, or ours reworded.
+func merge(lines []string, all []Lesson) []string {
+	for _, lesson := range all {
+		if lesson.Dropped {
+			lines = slices.DeleteFunc(lines, lesson.isLine)
+		}
+	}
+	for _, lesson := range inForce(all) {
+		line := "- " + lesson.Rule + " " + lesson.tag()
+		switch i := slices.IndexFunc(lines, lesson.isLine); {
+		case i >= 0 && lesson.Own:
+			lines[i] = line
+		case i < 0:
+			lines = append(lines, line)
+		}
+	}
+	return lines
+}
+
+// tag ties a line to its lesson, on any machine.
+func (l Lesson) tag() string {
+	sum := sha256.Sum256([]byte(l.ID))
+	return fmt.Sprintf("<!-- %x -->", sum[:4])
+}
+
+func (l Lesson) isLine(line string) bool { return strings.Contains(line, l.tag()) }
+
+// A format is how a file spells text. Only the block is ever decoded, so bytes
+// that are not valid in it survive.
+type format struct {
+	encoding encoding.Encoding
+	mark     []byte // of byte order
+	newline  string
+}
+
+func formatOf(content []byte) format {
+	f := format{encoding: encoding.Nop, newline: "\n"}
+	for _, e := range []encoding.Encoding{encoding.Nop, unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM), unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)} {
+		if mark := (format{encoding: e}).encode("\uFEFF"); bytes.HasPrefix(content, mark) {
+			f.encoding, f.mark = e, mark
+		}
+	}
+	if bytes.Contains(content, f.encode("\r\n")) {
+		f.newline = "\r\n"
+	}
+	return f
+}
+
+func (f format) encode(text string) []byte {
+	encoded, _ := f.encoding.NewEncoder().Bytes([]byte(text)) // these encodings can write any text
+	return encoded
+}
+
+// linesOf returns the offsets of the lines that start with a marker.
+func (f format) linesOf(content []byte, marker string) []int {
+	var offsets []int
+	wanted, newline := f.encode(marker), f.encode("\n")
+	for at := len(f.mark); ; at += len(wanted) {
+		i := bytes.Index(content[at:], wanted)
+		if i < 0 {
+			return offsets
+		}
+		if at += i; at == len(f.mark) || bytes.HasSuffix(content[:at], newline) {
+			offsets = append(offsets, at)
+		}
+	}
+}
+
+// gapAfter is what puts a blank line between the content and a new block.
+func (f format) gapAfter(content []byte) string {
+	switch {
+	case len(content) == len(f.mark):
+		return ""
+	case bytes.HasSuffix(content, f.encode("\n")):
+		return f.newline
+	}
+	return f.newline + f.newline
+}
