@@ -22,19 +22,21 @@ func (p keyPath) id() string { return strings.Join(p, "\x00") }
 // A decoder fills Go values from YAML nodes. It goes on after a fault, so that
 // all of them are reported at once, and remembers the line of every key.
 type decoder struct {
-	source [][]rune
-	lines  map[string]int  // by keyPath.id
-	broken map[string]bool // values that have a fault already, or a misspelt key
-	keys   map[reflect.Type]map[string]reflect.StructField
-	loops  *yaml.Node // kept until the top-level values are known
-	faults []Fault
+	source   [][]rune
+	lines    map[string]int  // by keyPath.id
+	broken   map[string]bool // values that have a fault already, or a misspelt key
+	keys     map[reflect.Type]map[string]reflect.StructField
+	loops    *yaml.Node // kept until the top-level values are known
+	faults   []Fault
+	reported map[string]bool // problems, by key and message
 }
 
 func newDecoder(text []byte) *decoder {
 	d := &decoder{
-		lines:  map[string]int{},
-		broken: map[string]bool{},
-		keys:   map[reflect.Type]map[string]reflect.StructField{},
+		lines:    map[string]int{},
+		broken:   map[string]bool{},
+		reported: map[string]bool{},
+		keys:     map[reflect.Type]map[string]reflect.StructField{},
 	}
 	for _, line := range splitLines(text) {
 		d.source = append(d.source, []rune(line))
@@ -151,7 +153,10 @@ func (d *decoder) decodeStruct(node *yaml.Node, at keyPath, out reflect.Value) {
 		case known:
 			d.lines[at.to(name).id()] = e.line
 			d.decode(e.value, at.to(name), out.FieldByIndex(keys[name].Index))
-		case len(at) > 0 || !strings.HasPrefix(e.key, "x-"): // x- keys hold anchors
+		case len(at) == 0 && strings.HasPrefix(e.key, "x-"): // a place for anchors
+		case len(d.faults) > 2*maxFaultsShown: // a suggestion is slow, and would hardly be seen
+			d.fail(e.line, at, "unknown key %s", quote(e.key))
+		default:
 			d.fail(e.line, at, "%s", unknownKey(e.key, out.Type(), keys))
 		}
 	}

@@ -81,7 +81,7 @@ type Sandbox struct {
 	Write   []string `json:"write,omitempty"`
 	Read    []string `json:"read,omitempty"`
 	Deny    []string `json:"deny,omitempty"`
-	Env     []string `json:"env,omitempty"` // names of variables to let through
+	Env     []string `json:"env,omitempty"` // variables to let through: NAME, APP_* or NAME=value
 	Network bool     `json:"network,omitempty"`
 	Checks  bool     `json:"checks,omitempty"` // run the checks inside it too
 }

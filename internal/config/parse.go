@@ -137,9 +137,10 @@ func (d *decoder) completeLoop(loop *Loop, at keyPath) {
 // that the file does have. It keeps quiet about what follows from an earlier fault.
 func (d *decoder) report(p problem) {
 	at := p.key
-	if len(at) > 2 && at[0] == "loops" && !d.has(at[:3]) && d.has(at[2:3]) && !p.missing {
-		return // inherited, and so reported at the top level
+	if len(at) > 2 && at[0] == "loops" && !d.has(at[:3]) && d.reported[at[2:].to(p.message).id()] {
+		return // inherited from the top level
 	}
+	d.reported[at.to(p.message).id()] = true
 	for len(at) > 0 && !d.has(at) {
 		at = at[:len(at)-1]
 	}

@@ -100,7 +100,10 @@ func (s Sandbox) check(c checker) {
 	c.each("write", s.Write)
 	c.each("read", s.Read)
 	c.each("deny", s.Deny)
-	c.each("env", s.Env, checkVariable)
+	c.each("env", s.Env, func(entry string) error {
+		name, _, _ := strings.Cut(entry, "=")
+		return checkVariable(strings.ReplaceAll(name, "*", "_"))
+	})
 }
 
 func checkPrice(c checker, p price.Price) {
@@ -120,7 +123,7 @@ func (n Notify) check(c checker) {
 // checkVariable does not echo the value, which may be the secret itself.
 func checkVariable(name string) error {
 	if !variableName.MatchString(name) {
-		return errors.New("takes the name of an environment variable, such as HOOK_SECRET, without $ and without its value")
+		return errors.New("takes the name of an environment variable, such as MY_TOKEN, without $")
 	}
 	return nil
 }
