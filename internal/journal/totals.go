@@ -38,3 +38,15 @@ func (j *Journal) EachTotals(ctx context.Context, p Period, fn func(Totals)) err
 		return nil
 	})
 }
+
+// EachSlotCount calls fn with the number of each loop's slots of each status in the period.
+func (j *Journal) EachSlotCount(ctx context.Context, p Period, fn func(loop, status string, n int)) error {
+	var loop, status string
+	var n int
+	from, to := p.bounds()
+	return j.db.Each(ctx, `SELECT loop, status, count(*) FROM slots WHERE at >= $1 AND at < $2 GROUP BY loop, status`,
+		[]any{from, to}, []any{&loop, &status, &n}, func() error {
+			fn(loop, status, n)
+			return nil
+		})
+}

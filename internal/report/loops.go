@@ -42,7 +42,7 @@ type Unconverged struct {
 type Loop struct {
 	Name string `json:"name"`
 	Summary
-	Slots map[journal.SlotStatus]int `json:"slots,omitempty"`
+	Slots map[string]int `json:"slots,omitempty"`
 }
 
 func readLoops(ctx context.Context, j *journal.Journal, period journal.Period) (Summary, []Loop, error) {
@@ -50,7 +50,7 @@ func readLoops(ctx context.Context, j *journal.Journal, period journal.Period) (
 	byName := map[string]*Loop{}
 	named := func(name string) *Loop {
 		if byName[name] == nil {
-			byName[name] = &Loop{Name: name, Summary: newSummary(), Slots: map[journal.SlotStatus]int{}}
+			byName[name] = &Loop{Name: name, Summary: newSummary(), Slots: map[string]int{}}
 		}
 		return byName[name]
 	}
@@ -60,7 +60,7 @@ func readLoops(ctx context.Context, j *journal.Journal, period journal.Period) (
 	}); err != nil {
 		return Summary{}, nil, err
 	}
-	if err := j.EachSlotCount(ctx, period, func(loop string, status journal.SlotStatus, n int) {
+	if err := j.EachSlotCount(ctx, period, func(loop string, status string, n int) {
 		named(loop).Slots[status] = n
 	}); err != nil {
 		return Summary{}, nil, err
