@@ -1,0 +1,155 @@
+package fixpoint
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/fixpoint/fixpoint/internal/event"
+	"github.com/fixpoint/fixpoint/internal/transcript"
+)
+
+// An Approval asks whether a call may run with this exact input.
+type Approval struct {
+	ID     string          `json:"id"`
+	Tool   string          `json:"tool"`
+	Input  json.RawMessage `json:"input"`  // checked, with its defaults, and masked
+	Digest string          `json:"digest"` // of Tool and Input
+}
+
+// A Decision answers the [Approval] with the same ID and Digest, and no other.
+type Decision struct {
+	ID     string `json:"id"`
+	Digest string `json:"digest"`
+	Allow  bool   `json:"allow"`
+	By     string `json:"by,omitempty"`
+	Reason string `json:"reason,omitempty"`
+}
+
+// Allow lets the call run. by says who decided.
+func (a Approval) Allow(by string) Decision {
+	return Decision{ID: a.ID, Digest: a.Digest, Allow: true, By: by}
+}
+
+// Deny refuses the call. The model is told the reason.
+func (a Approval) Deny(by, reason string) Decision {
+	return Decision{ID: a.ID, Digest: a.Digest, By: by, Reason: reason}
+}
+
+// An Approver decides on one call at a time, and may take as long as its context
+// lasts. Returning [ErrAwaitingApproval] parks the run, to be continued with
+// [WithDecisions] or through the Store. Any other error fails the call.
+type Approver func(context.Context, Approval) (Decision, error)
+
+// approve returns nil only if this input is allowed.
+func (c *activeCall) approve(ctx context.Context, input []byte) error {
+	r := c.run
+	request := event.Approval{ID: c.ID, Tool: c.Tool, Input: r.maskJSON(input)}
+	request.Digest = digest([]byte(c.Tool), request.Input)
+	decision, err := r.fileApproval(request)
+	if err != nil {
+		return err
+	}
+	if decision == nil {
+		if decision, err = r.consult(ctx, Approval(request)); err != nil {
+			c.parked.Store(errors.Is(err, ErrAwaitingApproval) && !c.ran.Load())
+			return err
+		}
+	}
+	if decision.Allow {
+		return nil
+	}
+	message := "The call was denied, so the tool was not run."
+	if decision.Reason != "" {
+		message += " Reason: " + decision.Reason
+	}
+	return &ToolError{Type: event.ErrorDenied, Message: message}
+}
+
+// fileApproval stores a request that is new, or returns the decision on an old one.
+func (r *Run) fileApproval(request event.Approval) (*event.Decision, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	call := r.state.Open.Find(request.ID)
+	if call == nil || call.Result != nil {
+		return nil, errors.New("the call has already been answered")
+	}
+	if call.Approval == nil || call.Approval.Digest != request.Digest {
+		r.recordLocked(request)
+	}
+	return call.Decision, r.flushLocked()
+}
+
+// consult asks the nearest Approver, of this run or of one that it is a tool of.
+func (r *Run) consult(ctx context.Context, request Approval) (*event.Decision, error) {
+	owner := r
+	for owner.runner.Approver == nil && owner.parent != nil {
+		owner = owner.parent
+	}
+	if owner.runner.Approver == nil {
+		return nil, ErrAwaitingApproval
+	}
+	owner.approving.Lock()
+	defer owner.approving.Unlock()
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	request.Input = slices.Clone(request.Input)
+	answer, err := owner.runner.Approver(ctx, request)
+	if err != nil {
+		return nil, fmt.Errorf("the call was not approved: %w", err)
+	}
+	answer.ID, answer.Digest = request.ID, request.Digest
+	decision := r.stored(answer)
+	r.record(decision)
+	return &decision, nil
+}
+
+func (r *Run) stored(d Decision) event.Decision {
+	if r.masks != nil {
+		d.Reason = r.masks.Mask(d.Reason)
+	}
+	return event.Decision(d)
+}
+
+// applyDecisions takes those given to [WithDecisions]. One on a call that has
+// been answered since is what a resume repeats, and is passed over.
+func (r *Run) applyDecisions() error {
+	for _, d := range r.decisions {
+		call := r.state.Open.Find(d.ID)
+		switch {
+		case call == nil && r.state.Answered(d.ID):
+		case call == nil || call.Approval == nil || call.Approval.Digest != d.Digest:
+			return fmt.Errorf("the decision on call %q matches no approval that was asked for; make it from Result.Pending", d.ID)
+		case call.Waiting():
+			r.record(r.stored(d))
+		}
+	}
+	return nil
+}
+
+// withdrawApprovals closes the requests that a fresh prompt makes moot.
+func (r *Run) withdrawApprovals() {
+	for _, approval := range r.pending() {
+		r.record(withdrawn(r.state.Open.Find(approval.ID)))
+	}
+}
+
+func withdrawn(call *transcript.Call) event.Decision {
+	return event.Decision{ID: call.ID, Digest: call.Approval.Digest, By: "fixpoint", Reason: "the run went on without a decision"}
+}
+
+func (r *Run) pending() []Approval {
+	if r.state.Open == nil {
+		return nil
+	}
+	var pending []Approval
+	for _, call := range r.state.Open.Calls {
+		if call.Waiting() {
+			pending = append(pending, Approval(*call.Approval))
+		}
+	}
+	return pending
+}

@@ -1,0 +1,189 @@
+package fixpoint
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/fixpoint/fixpoint/internal/event"
+	"github.com/fixpoint/fixpoint/internal/transcript"
+	"github.com/fixpoint/fixpoint/internal/wire"
+)
+
+// firstBackoff doubles with each retry, up to 16 times itself.
+var firstBackoff = 500 * time.Millisecond
+
+// maxRetryAfter is the longest wait that the API can ask for and be retried.
+const maxRetryAfter = time.Hour
+
+// ask gets the next reply and makes it the open turn.
+func (r *Run) ask() error {
+	if r.state.Turns >= r.runner.maxTurns() {
+		return cmp.Or(r.canceled(), fmt.Errorf("%w after %d turns; raise MaxTurns, or continue the conversation", ErrMaxTurns, r.state.Turns))
+	}
+	for {
+		began := time.Now()
+		reply, err := r.fetch()
+		if err != nil {
+			return err
+		}
+		paid := event.Reply{
+			Spend:      r.bill(reply),
+			Turn:       r.state.Turns + 1,
+			StopReason: reply.StopReason(),
+			Container:  reply.Container(),
+			Duration:   time.Since(began),
+		}
+		limit := r.maxTokens()
+		if paid.StopReason != wire.StopMaxTokens || limit >= r.plan.ceiling {
+			r.admit(reply, paid)
+			return nil
+		}
+		paid.Discarded, paid.Raised = true, min(2*limit, r.plan.ceiling)
+		r.record(paid)
+		r.thread = thread{}
+		r.retrying(fmt.Errorf("%w at %d tokens", ErrMaxTokens, limit), 0)
+	}
+}
+
+// fetch makes the request until it is answered, or fails for good.
+func (r *Run) fetch() (*wire.Reply, error) {
+	for retries := 0; ; {
+		if err := r.prepare(); err != nil {
+			return nil, err
+		}
+		continued := r.thread.previous != ""
+		reply, used, err := r.send()
+		if err == nil {
+			if r.confirmDropped(); continued {
+				r.threadsLost = 0
+			}
+			return reply, nil
+		}
+		r.thread = thread{}
+		if reply != nil {
+			r.record(r.bill(reply))
+		}
+		if canceled := r.canceled(); canceled != nil {
+			return nil, canceled
+		}
+		if r.mend(wire.Complaint(err), used, continued) {
+			continue
+		}
+		if err := r.backOff(err, retries); err != nil {
+			return nil, err
+		}
+		retries++
+	}
+}
+
+// prepare makes the conversation ready to send, if it may be sent.
+func (r *Run) prepare() error {
+	if err := cmp.Or(r.canceled(), r.checkBudgets()); err != nil {
+		return err
+	}
+	unconstrained := r.typed != nil && (r.typed.format == nil || r.refused&featureFormat != 0)
+	if unconstrained && r.state.Causes[event.CauseAnswerSchema] == 0 {
+		r.tell(event.CauseAnswerSchema, r.typed.instruction())
+	}
+	r.settle()
+	r.bind()
+	return r.commit()
+}
+
+func (r *Run) send() (*wire.Reply, feature, error) {
+	request, used := r.newRequest()
+	request.Listen = r.deltas(r.state.Turns + 1)
+	ctx, done := r.traceRequest(request)
+	reply, err := request.Send(ctx)
+	done(reply, err)
+	if !request.Released() {
+		r.state.History = r.state.History.Fork()
+	}
+	return reply, used, err
+}
+
+// backOff waits before a retry, or returns why there is none.
+func (r *Run) backOff(cause error, retries int) error {
+	wait, asked := wire.RetryAfter(cause)
+	switch {
+	case !wire.Transient(cause) || r.runner.MaxRetries < 0:
+		return r.explain(cause)
+	case retries >= cmp.Or(r.runner.MaxRetries, defaultMaxRetries):
+		return fmt.Errorf("after %d attempts: %w", retries+1, cause)
+	case wait > maxRetryAfter:
+		return fmt.Errorf("the API asks for a wait of %s: %w", wait, cause)
+	case !asked:
+		wait = firstBackoff << min(retries, 4)
+		wait -= rand.N(wait / 4)
+	}
+	if err := r.commit(); err != nil {
+		return err
+	}
+	r.retrying(cause, wait)
+	timer := time.NewTimer(wait)
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+		return nil
+	case <-r.ctx.Done():
+		return r.canceled()
+	}
+}
+
+func (r *Run) retrying(cause error, wait time.Duration) {
+	turn := r.state.Turns + 1
+	r.log(slog.LevelInfo, "retrying", slog.Int("turn", turn), slog.Duration("wait", wait), slog.String("error", r.hide(cause.Error())))
+	r.emit(Event{Kind: EventRetry, Turn: turn, Err: cause, Duration: wait})
+}
+
+// admit opens a turn with the reply, in the form in which it is stored and sent back.
+func (r *Run) admit(reply *wire.Reply, paid event.Reply) {
+	blocks, edited := r.state.Admit(reply.Blocks)
+	if r.journal != nil {
+		masked, changed := transcript.MaskReply(r.masks, blocks)
+		if changed {
+			paid.Masked = r.keepWritten(blocks, masked)
+			blocks, edited = masked, true
+		}
+	}
+	for _, b := range blocks {
+		if b.Malformed && b.Type == "tool_use" {
+			paid.Malformed = append(paid.Malformed, b.Fields.Text("id"))
+		}
+	}
+	paid.Turns, paid.Content = 1, wire.Content(blocks)
+	paid.Discarded = !slices.ContainsFunc(blocks, func(b wire.Block) bool { return !wire.IsThinking(b.Type) }) ||
+		slices.Contains([]string{wire.StopMaxTokens, wire.StopContextWindow, wire.StopRefusal}, paid.StopReason)
+	r.record(paid)
+
+	r.thread = thread{}
+	if r.runner.Threads && !edited && !paid.Discarded && !reply.FellBack() {
+		r.thread = thread{previous: reply.Fields.Text("id"), held: r.state.History.Len() + 1}
+	}
+	r.reply = &Reply{StopReason: paid.StopReason, Usage: paid.Usage, fields: reply.Fields, content: paid.Content}
+	if r.listen != nil && r.commit() == nil {
+		r.emit(Event{Kind: EventReply, Turn: paid.Turn, Reply: r.reply})
+	}
+}
+
+// keepWritten holds, in memory only, the inputs that masking changed, so that
+// their tools get what the model wrote. It returns the calls' ids.
+func (r *Run) keepWritten(blocks, masked []wire.Block) (ids []string) {
+	r.written = map[string][]byte{}
+	for _, b := range blocks {
+		if b.Type == "tool_use" {
+			r.written[b.Fields.Text("id")] = b.Fields.Get("input")
+		}
+	}
+	for _, b := range masked {
+		if id := b.Fields.Text("id"); b.Type == "tool_use" && !bytes.Equal(r.written[id], b.Fields.Get("input")) {
+			ids = append(ids, id)
+		}
+	}
+	return ids
+}

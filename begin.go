@@ -1,0 +1,162 @@
+package fixpoint
+
+import (
+	"bytes"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+
+	"github.com/fixpoint/fixpoint/internal/event"
+	"github.com/fixpoint/fixpoint/internal/rawjson"
+	"github.com/fixpoint/fixpoint/internal/transcript"
+	"github.com/fixpoint/fixpoint/mask"
+)
+
+// begin checks the run's settings, finds its conversation and adds the prompt.
+func (r *Run) begin() error {
+	if err := r.configure(); err != nil {
+		return err
+	}
+	message, err := r.userMessage(r.prompt, r.attachments)
+	if err != nil {
+		return err
+	}
+	if r.conversation == nil && r.plan.messages != nil {
+		if r.state, err = transcript.FromMessages(r.plan.messages); err != nil {
+			return fmt.Errorf("Params.Messages: %w", err)
+		}
+	}
+	if message == nil && r.state.Empty() && r.runner.Store == nil {
+		return errEmptyPrompt
+	}
+	position := r.state.History.Len()
+	if err := r.openJournal(); err != nil {
+		return err
+	}
+	if r.state.ID == "" {
+		r.state.ID = rand.Text()
+	}
+	if err := r.applyDecisions(); err != nil {
+		return err
+	}
+	if message != nil {
+		r.addPrompt(*message, position)
+	}
+	if r.state.Empty() {
+		return errEmptyPrompt
+	}
+	return r.commit()
+}
+
+var errEmptyPrompt = errors.New("the prompt is empty, and there is no conversation to go on with")
+
+const maxNesting = 8
+
+func (r *Run) configure() (err error) {
+	if err := r.runner.validate(); err != nil {
+		return err
+	}
+	if r.id != "" && r.runner.Store == nil {
+		return errors.New("WithRunID needs Runner.Store")
+	}
+	depth := 0
+	for outer := r.parent; outer != nil; outer = outer.parent {
+		if depth++; depth > maxNesting {
+			return fmt.Errorf("runners are nested as tools more than %d deep", maxNesting)
+		}
+	}
+	if r.answer != nil {
+		if r.typed, err = newTypedAnswer(r.answer); err != nil {
+			return err
+		}
+	}
+	if err := r.budget.validate(); err != nil {
+		return err
+	}
+	r.masks = r.chooseMasks()
+	runner := r.runner
+	return r.adopt(Settings{runner.Model, runner.System, runner.Tools, runner.MaxTokens, runner.Params})
+}
+
+func (r *Run) chooseMasks() *mask.Session {
+	masker := r.runner.Mask
+	switch {
+	case masker == nil && r.parent != nil:
+		return r.parent.masks
+	case masker == nil && r.runner.Store == nil:
+		return nil
+	case r.conversation != nil && r.conversation.masks != nil && r.conversation.masker == masker:
+		return r.conversation.masks
+	case masker == nil:
+		masker = mask.Secrets()
+	}
+	return masker.NewSession()
+}
+
+// userMessage returns nil if there is nothing to say.
+func (r *Run) userMessage(text string, attachments Content) (*event.Message, error) {
+	p := packer{masks: r.masks, room: math.MaxInt}
+	blocks, err := p.pack(append(attachments[:len(attachments):len(attachments)], Text(text)))
+	if err != nil {
+		return nil, fmt.Errorf("attachment: %w", err)
+	}
+	if len(blocks) == 0 {
+		return nil, nil
+	}
+	return &event.Message{Role: "user", Content: rawjson.Array(blocks...)}, nil
+}
+
+// addPrompt adds the prompt, unless the journal shows that this is its resume.
+// The position is that of the caller's own conversation, which tells a second
+// "yes" in a chat from a repeat of the first.
+func (r *Run) addPrompt(message event.Message, position int) {
+	message.Fresh = true
+	if r.journal != nil {
+		parts := [][]byte{[]byte(r.state.ID), []byte(strconv.Itoa(position)), []byte(strings.TrimSpace(r.prompt))}
+		for _, b := range r.attachments {
+			parts = append(parts, []byte(b.text), b.data)
+		}
+		if message.Prompt = digest(parts...); message.Prompt == r.state.Prompt {
+			return
+		}
+		message.Fresh = !r.midway
+	}
+	if message.Fresh {
+		r.withdrawApprovals()
+	}
+	r.record(message)
+}
+
+func digest(parts ...[]byte) string {
+	h := sha256.New()
+	for _, part := range parts {
+		fmt.Fprintf(h, "%d:%s", len(part), part)
+	}
+	return hex.EncodeToString(h.Sum(nil)[:16])
+}
+
+// importConversation makes the caller's conversation the start of a new journal.
+func (r *Run) importConversation() error {
+	encoded, err := r.state.Encode()
+	if err != nil {
+		return err
+	}
+	masked := transcript.Mask(r.masks, encoded)
+	if !bytes.Equal(masked, encoded) {
+		before := r.state
+		if r.state, err = transcript.Decode(masked); err != nil {
+			return err
+		}
+		r.state.FlagMaskedCalls(before)
+		if masked, err = r.state.Encode(); err != nil {
+			return err
+		}
+	}
+	r.unsaved = append(r.unsaved, event.Import{Conversation: masked})
+	return nil
+}

@@ -1,0 +1,78 @@
+package fixpoint
+
+import (
+	"errors"
+
+	"github.com/fixpoint/fixpoint/internal/event"
+)
+
+// The reasons for which a run ends before the model has finished, for
+// [errors.Is]. A run can also end with its context's error, or with the API's,
+// which is an [anthropic.Error].
+var (
+	// ErrMaxTurns means that the model still had work to do after [Runner.MaxTurns].
+	ErrMaxTurns = errors.New("turn limit reached")
+	// ErrMaxTokens means that a reply was cut off even at [Runner.MaxTokensCeiling].
+	ErrMaxTokens = errors.New("reply cut off by max_tokens")
+	// ErrContextWindow means that the conversation no longer fits the model.
+	ErrContextWindow = errors.New("context window exceeded")
+	// ErrRefused means that the model declined to go on.
+	ErrRefused = errors.New("the model refused")
+	// ErrBudget means that the [Budget] is spent.
+	ErrBudget = errors.New("budget spent")
+	// ErrAwaitingApproval means that the calls in [Result.Pending] need a decision.
+	ErrAwaitingApproval = errors.New("awaiting approval")
+	// ErrInvalidAnswer means that the answer kept missing the type given to [WithAnswer].
+	ErrInvalidAnswer = errors.New("invalid answer")
+	// ErrUnknownStop means that the model stopped for a reason unknown to this version.
+	ErrUnknownStop = errors.New("unknown stop reason")
+	// ErrStopped means that a tool, a break out of [Run.Turns] or another process ended the run.
+	ErrStopped = errors.New("run stopped")
+)
+
+// A ToolError lets a tool or a [Middleware] choose what the model is told.
+type ToolError struct {
+	// Message is for the model. It defaults to Err's message.
+	Message string
+	// Type groups errors in logs and reports, such as "not_found". It defaults to "error".
+	Type string
+	// Err is the cause, which is logged.
+	Err error
+
+	stack string
+}
+
+func (e *ToolError) Error() string {
+	switch {
+	case e.Err == nil:
+		return e.Message
+	case e.Message == "":
+		return e.Err.Error()
+	}
+	return e.Message + ": " + e.Err.Error()
+}
+
+func (e *ToolError) Unwrap() error { return e.Err }
+
+// StopRun returns an error with which a tool or a [Middleware] ends the run.
+// The run's error wraps [ErrStopped] and reason, and calls that have not started
+// are left pending. With a nil reason the call counts as a success.
+func StopRun(reason error) error { return &stopRun{reason} }
+
+type stopRun struct{ reason error }
+
+func (s *stopRun) Error() string {
+	if s.reason == nil {
+		return "the tool ended the run"
+	}
+	return s.reason.Error()
+}
+
+func (s *stopRun) Unwrap() error { return s.reason }
+
+func invalidInput(faults error) error {
+	return &ToolError{
+		Type:    event.ErrorInvalidInput,
+		Message: "The input is invalid, so the tool was not run. Correct it and call again.\n" + faults.Error(),
+	}
+}

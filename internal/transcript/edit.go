@@ -1,0 +1,94 @@
+package transcript
+
+import (
+	"slices"
+
+	"github.com/fixpoint/fixpoint/internal/event"
+	"github.com/fixpoint/fixpoint/internal/rawjson"
+	"github.com/fixpoint/fixpoint/internal/wire"
+)
+
+func (s *State) edit(p event.Edit) {
+	switch p.Action {
+	case event.EditDiscard:
+		s.Open, s.Latest = nil, nil
+	case event.EditReplace:
+		s.Images = s.Images.Plus(p.Content)
+		s.Open.update(p.ID, func(c *Call) {
+			c.Result = &Result{Content: p.Content, IsError: p.IsError, Cache: c.Result != nil && c.Result.Cache}
+		})
+	case event.EditCache:
+		s.Open.update(p.ID, func(c *Call) {
+			if c.Result != nil {
+				c.Result = &Result{Content: c.Result.Content, IsError: c.Result.IsError, Cache: true}
+			}
+		})
+	case event.EditDropThinking:
+		s.rewrite(withoutThinking)
+	case event.EditDropMedia:
+		s.rewrite(func(blocks [][]byte) [][]byte { return withoutMedia(withoutThinking(blocks)) })
+		s.Images = wire.Images{}
+	}
+}
+
+// rewrite is the one exception to an append-only history: the last resort when
+// the API refuses what it already holds.
+func (s *State) rewrite(edit func(blocks [][]byte) [][]byte) {
+	s.Settle()
+	var history wire.History
+	for _, message := range s.History.Messages() {
+		history.Append(rawjson.Text(message, "role"), edit(blocksOf(message)), false)
+	}
+	s.History = history
+}
+
+// HasThinking reports whether the history is bound to its system prompt and tools.
+func (s *State) HasThinking() bool {
+	return s.History.Contains(`"type":"thinking"`) || s.History.Contains(`"type":"redacted_thinking"`)
+}
+
+// HasMedia reports whether any tool result holds an image or a document.
+func (s *State) HasMedia() bool {
+	for _, message := range s.History.Messages() {
+		for _, block := range blocksOf(message) {
+			if slices.ContainsFunc(resultBlocks(block), isMedia) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func blocksOf(message []byte) [][]byte { return rawjson.Elements(rawjson.Get(message, "content")) }
+
+func resultBlocks(block []byte) [][]byte {
+	if rawjson.Text(block, "type") != "tool_result" {
+		return nil
+	}
+	return blocksOf(block)
+}
+
+func isMedia(block []byte) bool {
+	kind := rawjson.Text(block, "type")
+	return kind == "image" || kind == "document"
+}
+
+func isThinking(block []byte) bool { return wire.IsThinking(rawjson.Text(block, "type")) }
+
+func withoutThinking(blocks [][]byte) [][]byte { return slices.DeleteFunc(blocks, isThinking) }
+
+func withoutMedia(blocks [][]byte) [][]byte {
+	for i, block := range blocks {
+		inner := resultBlocks(block)
+		if !slices.ContainsFunc(inner, isMedia) {
+			continue
+		}
+		for j := range inner {
+			if isMedia(inner[j]) {
+				inner[j] = wire.TextBlock("[An image or document was removed here, because the API refused it.]")
+			}
+		}
+		blocks[i] = rawjson.With(block, "content", rawjson.Array(inner...))
+	}
+	return blocks
+}

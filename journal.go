@@ -1,0 +1,108 @@
+package fixpoint
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/fixpoint/fixpoint/internal/event"
+	"github.com/fixpoint/fixpoint/internal/transcript"
+)
+
+var errJournal = errors.New("the run cannot be journaled")
+
+// openJournal takes the run's log from the Store, and its conversation if it has one.
+func (r *Run) openJournal() error {
+	if r.runner.Store == nil || r.parent != nil {
+		return nil
+	}
+	log, err := r.runner.Store.Begin(r.ctx, event.Start{ID: r.id, Name: r.runner.Name, Prompt: r.masks.Mask(r.prompt)})
+	if err != nil {
+		return fmt.Errorf("%w: %w", errJournal, err)
+	}
+	r.journal = log
+	go func(done <-chan struct{}) {
+		select {
+		case <-log.Stopped():
+			r.cancel(fmt.Errorf("%w by another process", ErrStopped))
+		case <-done:
+		}
+	}(r.ctx.Done())
+
+	events, err := log.Replay(r.ctx)
+	if err != nil {
+		return fmt.Errorf("reading the journal: %w", err)
+	}
+	stored, err := transcript.Replay(events)
+	if err != nil {
+		return fmt.Errorf("reading the journal: %w", err)
+	}
+	switch {
+	case !stored.Empty():
+		r.state = stored
+		r.midway = stored.Ended == event.EndWaiting || stored.Ended == "" && (stored.Open == nil || !stored.Open.Final())
+		r.record(event.Reopen{})
+	case !r.state.Empty():
+		err = r.importConversation()
+	}
+	r.state.ID = log.ID()
+	return err
+}
+
+// record applies events to the conversation. They are stored by the next commit.
+func (r *Run) record(payloads ...event.Payload) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.recordLocked(payloads...)
+}
+
+func (r *Run) recordLocked(payloads ...event.Payload) {
+	if r.closed {
+		return
+	}
+	for _, payload := range payloads {
+		r.state.Apply(payload)
+	}
+	if r.journal != nil {
+		r.unsaved = append(r.unsaved, payloads...)
+	}
+}
+
+// commit records events and stores all that are unsaved. Nothing with an effect
+// may follow an error, so it also cancels the run.
+func (r *Run) commit(payloads ...event.Payload) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.recordLocked(payloads...)
+	return r.flushLocked()
+}
+
+func (r *Run) flushLocked() error {
+	if r.broken != nil || len(r.unsaved) == 0 {
+		return r.broken
+	}
+	// What has happened is stored even if the run is being canceled.
+	if err := r.journal.Append(context.WithoutCancel(r.ctx), r.unsaved...); err != nil {
+		r.broken = fmt.Errorf("%w: %w", errJournal, err)
+		r.cancel(r.broken)
+	}
+	r.unsaved = nil
+	return r.broken
+}
+
+// close stores the ending and gives the log up.
+func (r *Run) close(end event.End) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.state.Apply(end)
+	if r.journal == nil {
+		return nil
+	}
+	if err := r.flushLocked(); err != nil {
+		end.Cause, end.Error = event.EndFailed, r.hide(err.Error())
+	}
+	if err := r.journal.Close(context.WithoutCancel(r.ctx), end); err != nil && r.broken == nil {
+		r.broken = fmt.Errorf("%w: %w", errJournal, err)
+	}
+	return r.broken
+}

@@ -1,0 +1,160 @@
+package fixpoint
+
+import (
+	"fmt"
+	"log/slog"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"weak"
+
+	"github.com/anthropics/anthropic-sdk-go/v2"
+	"github.com/anthropics/anthropic-sdk-go/v2/option"
+
+	"github.com/fixpoint/fixpoint/internal/event"
+	"github.com/fixpoint/fixpoint/internal/rawjson"
+	"github.com/fixpoint/fixpoint/internal/wire"
+)
+
+// feature is a set of the things that the runner adds to a request by itself.
+type feature uint
+
+const (
+	featureThreads feature = 1 << iota
+	featureCompaction
+	featureAutomaticCaching // the top-level marker, which one on the last block can replace
+	featureCaching
+	featureFormat
+	featureStrict
+	featureContainer
+	featureStreaming
+
+	// endpointFeatures are refused for what the endpoint is, not for what one run holds.
+	endpointFeatures = featureThreads | featureCompaction | featureAutomaticCaching | featureCaching | featureStreaming
+)
+
+// features gives the words by which a refusal names each, the most telling first.
+var features = []struct {
+	feature feature
+	name    string
+	words   []string
+}{
+	{featureThreads, "threads", []string{"thread"}},
+	{featureCompaction, "compaction", []string{"context_management", "context management", "compact"}},
+	{featureAutomaticCaching, "top-level cache_control", []string{"cache_control", "caching"}},
+	{featureCaching, "prompt caching", []string{"cache_control", "caching"}},
+	{featureFormat, "output_config.format", []string{"output_config", "output_format", "output format", "structured output", "too complex"}},
+	{featureStrict, "strict tools", []string{".strict", "strict:", `"strict"`, "'strict'", "`strict`", "strict tool", "strict mode", "too complex", "optional parameters", "union"}},
+	{featureContainer, "container reuse", []string{"container"}},
+	{featureStreaming, "streaming", []string{"stream:", `"stream"`, "'stream'", "streaming"}},
+}
+
+func (f feature) String() string {
+	var names []string
+	for _, known := range features {
+		if f&known.feature != 0 {
+			names = append(names, known.name)
+		}
+	}
+	return strings.Join(names, ", ")
+}
+
+// blame returns the features that a complaint is about, among those used.
+func blame(complaint string, used feature) feature {
+	for _, known := range features {
+		if used&known.feature != 0 && mentions(complaint, known.words...) {
+			return known.feature
+		}
+	}
+	if mentions(complaint, "beta flag", "anthropic-beta", "anthropic_beta") {
+		return used & (featureThreads | featureCompaction)
+	}
+	// Some endpoints do not say which field they do not know.
+	if !strings.Contains(complaint, ":") && mentions(complaint, "extra inputs", "unknown field", "unknown parameter", "extraneous key", "malformed input request") {
+		return used &^ (featureStreaming | featureContainer)
+	}
+	return 0
+}
+
+func mentions(text string, words ...string) bool {
+	return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(text, word) })
+}
+
+// mend changes the request that the API refused, and reports whether it could.
+// Every change gives something up, so it cannot go on for ever.
+func (r *Run) mend(complaint string, used feature, continued bool) bool {
+	switch {
+	case complaint == "":
+		return false
+	case continued && mentions(complaint, "thread_not_found", "thread_already", "thread_continue", "thread_fingerprint"):
+		// Replay on a new thread, unless the last new one was lost at once too.
+		if r.threadsLost++; r.threadsLost > 1 {
+			r.refused |= featureThreads
+			r.log(slog.LevelInfo, "threads keep getting lost; sending the whole history")
+		}
+	case mentions(complaint, "bound to a different conversation", "cannot be modified", "invalid `signature`") && r.state.HasThinking():
+		r.log(slog.LevelWarn, "the API refused earlier thinking, which is dropped")
+		r.record(event.Edit{Action: event.EditDropThinking})
+	case mentions(complaint, "image", "pdf", "request_too_large") && r.state.HasMedia():
+		r.log(slog.LevelWarn, "the API refused images or documents in tool results, which are dropped")
+		r.record(event.Edit{Action: event.EditDropMedia})
+	default:
+		blamed := blame(complaint, used)
+		r.refused |= blamed
+		r.dropped |= blamed
+		r.rebind = r.rebind || blamed&featureStrict != 0
+		return blamed != 0
+	}
+	return true
+}
+
+// confirmDropped runs once a request has worked, which shows that the features
+// just dropped were really at fault.
+func (r *Run) confirmDropped() {
+	if r.dropped == 0 {
+		return
+	}
+	r.log(slog.LevelWarn, "the endpoint refused an optional feature, which is dropped", slog.String("feature", r.dropped.String()))
+	rememberRefusals(&r.runner.Client, r.plan.Model, r.dropped&endpointFeatures)
+	r.dropped = 0
+}
+
+// refusals spares later runs on a client the same refused requests. A client is
+// known by its options, which its copies share, and is forgotten with them.
+var refusals sync.Map // of endpoint to feature
+
+type endpoint struct {
+	client weak.Pointer[option.RequestOption]
+	model  string
+}
+
+func knownRefusals(client *anthropic.Client, model string) feature {
+	known, _ := refusals.Load(endpoint{weak.Make(&client.Options[0]), model})
+	refused, _ := known.(feature)
+	return refused
+}
+
+func rememberRefusals(client *anthropic.Client, model string, refused feature) {
+	key := endpoint{weak.Make(&client.Options[0]), model}
+	if _, known := refusals.Swap(key, knownRefusals(client, model)|refused); !known {
+		runtime.AddCleanup(&client.Options[0], func(key endpoint) { refusals.Delete(key) }, key)
+	}
+}
+
+// explain adds what the API's error leaves the reader to work out.
+func (r *Run) explain(err error) error {
+	complaint := wire.Complaint(err)
+	if strings.Contains(complaint, "prompt is too long") {
+		return fmt.Errorf("%w: %w", ErrContextWindow, err)
+	}
+	if _, path, ok := strings.Cut(complaint, "tools."); ok {
+		digits := path[:len(path)-len(strings.TrimLeft(path, "0123456789"))]
+		tools := rawjson.Elements(r.state.Setup.Tools)
+		if i, badIndex := strconv.Atoi(digits); badIndex == nil && i < len(tools) {
+			return fmt.Errorf("tool %q: %w", rawjson.Text(tools[i], "name"), err)
+		}
+	}
+	return err
+}

@@ -1,0 +1,276 @@
+package fixpoint
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"sync"
+	"time"
+
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/fixpoint/fixpoint/internal/event"
+	"github.com/fixpoint/fixpoint/internal/rawjson"
+	"github.com/fixpoint/fixpoint/internal/transcript"
+	"github.com/fixpoint/fixpoint/internal/wire"
+	"github.com/fixpoint/fixpoint/mask"
+)
+
+// A Run is one execution of a [Runner], driven turn by turn. It is not safe for
+// concurrent use.
+type Run struct {
+	runner *Runner
+	prompt string
+	runOptions
+
+	ctx         context.Context
+	cancel      context.CancelCauseFunc
+	began       time.Time
+	driven      bool
+	result      *Result
+	err         error
+	logger      logger
+	tracer      trace.Tracer
+	masks       *mask.Session // nil if nothing is masked
+	typed       *typedAnswer  // nil without WithAnswer
+	plan        *plan
+	rebind      bool    // the caller changed the system prompt or the tools
+	midway      bool    // the journal's run was killed or parked, not ended
+	refused     feature // optional features that the endpoint lacks
+	dropped     feature // those of them not yet followed by a request that worked
+	thread      thread
+	threadsLost int               // in a row
+	reply       *Reply            // of the open turn, if this process paid for it
+	written     map[string][]byte // the open turn's inputs from before they were masked
+
+	listening, approving sync.Mutex
+
+	// mu guards the rest, which calls share with each other, and with the runners
+	// that they started, even after they were left behind.
+	mu         sync.Mutex
+	state      *transcript.State
+	journal    event.Log // nil without a Store
+	unsaved    []event.Payload
+	broken     error // of the journal
+	stopReason error // given to StopRun
+	closed     bool
+}
+
+// Start prepares a run as [Runner.Run] would make it. Nothing happens until
+// [Run.Turns] is ranged over or [Run.Result] is called.
+func (r *Runner) Start(ctx context.Context, prompt string, opts ...RunOption) *Run {
+	run := &Run{runner: r, ctx: ctx, prompt: prompt}
+	for _, opt := range opts {
+		opt(&run.runOptions)
+	}
+	return run
+}
+
+// Turns drives the run, and yields each reply before its calls run. A break ends
+// the run with [ErrStopped], unless the model had finished, and leaves the calls
+// that have not run pending in the conversation.
+//
+// A run is driven once: ranging again yields nothing.
+func (r *Run) Turns() iter.Seq[*Turn] { return r.drive }
+
+// Result returns what [Runner.Run] does, after driving the run to its end if
+// [Run.Turns] has not. It must not be called from within that loop.
+func (r *Run) Result() (*Result, error) {
+	r.drive(nil)
+	if r.result == nil {
+		return &Result{Conversation: &Conversation{}}, errors.New("Run.Result was called before the loop over Run.Turns ended")
+	}
+	return r.result, r.err
+}
+
+func (r *Run) drive(yield func(*Turn) bool) {
+	if r.driven {
+		return
+	}
+	r.driven, r.began = true, time.Now()
+	r.state = r.conversation.fork()
+	r.logger = newLogger(r.runner.Logger)
+	endSpan := r.traceRun()
+	r.ctx, r.cancel = context.WithCancelCause(r.ctx)
+	defer r.cancel(nil)
+
+	err := errPanicked // unless execute returns
+	defer func() {
+		r.finish(err)
+		endSpan()
+	}()
+	err = r.execute(yield)
+}
+
+var errPanicked = fmt.Errorf("%w: the caller panicked", ErrStopped)
+
+func (r *Run) execute(yield func(*Turn) bool) error {
+	if err := r.begin(); err != nil {
+		return err
+	}
+	if r.budget.Time > 0 {
+		timer := time.AfterFunc(r.budget.Time-r.elapsed(), func() { r.cancel(r.budget.outOfTime()) })
+		defer timer.Stop()
+	}
+	return r.loop(yield)
+}
+
+func (r *Run) loop(yield func(*Turn) bool) error {
+	for {
+		if r.state.Open == nil {
+			if err := r.ask(); err != nil {
+				return err
+			}
+		}
+		// A resumed turn that has a message after it was seen by the caller before.
+		if yield != nil && (r.reply != nil || len(r.state.Queued) == 0) {
+			if more, err := r.offer(yield); err != nil {
+				return err
+			} else if !more {
+				return r.interrupted()
+			}
+		}
+		if r.state.Open == nil {
+			continue // discarded
+		}
+		if err := r.runCalls(); err != nil {
+			return err
+		}
+		if done, err := r.conclude(); done {
+			return err
+		}
+		r.settle()
+	}
+}
+
+func (r *Run) settle() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.state.Settle()
+	r.reply, r.written = nil, nil
+}
+
+// interrupted is the error of a run that its caller broke out of.
+func (r *Run) interrupted() error {
+	if open := r.state.Open; open != nil && len(open.Calls) == 0 {
+		if done, err := r.conclude(); done {
+			return err
+		}
+	}
+	if err := r.held(); err != nil {
+		return err
+	}
+	return fmt.Errorf("%w by the caller", ErrStopped)
+}
+
+// conclude says whether the open turn, whose calls are answered, ends the run.
+func (r *Run) conclude() (done bool, err error) {
+	open := r.state.Open
+	switch {
+	case len(r.state.Queued) > 0:
+		return false, nil
+	case open.Final():
+		return r.concludeAnswer(open)
+	}
+	switch open.StopReason {
+	case wire.StopToolUse, wire.StopPause, wire.StopCompaction:
+		return false, nil
+	case wire.StopMaxTokens:
+		return true, fmt.Errorf("%w at %d tokens; raise MaxTokensCeiling", ErrMaxTokens, r.maxTokens())
+	case wire.StopContextWindow:
+		return true, fmt.Errorf("%w; start a new conversation", ErrContextWindow)
+	case wire.StopRefusal:
+		return true, r.refusal()
+	}
+	return true, fmt.Errorf("%w %q", ErrUnknownStop, open.StopReason)
+}
+
+func (r *Run) refusal() error {
+	if r.reply != nil {
+		if category := rawjson.Text(r.reply.fields.Get("stop_details"), "category"); category != "" {
+			return fmt.Errorf("%w (%s)", ErrRefused, category)
+		}
+	}
+	return ErrRefused
+}
+
+func (r *Run) concludeAnswer(open *transcript.Turn) (done bool, err error) {
+	if open.Discarded && r.state.Causes[event.CauseEmptyReply] == 0 {
+		r.tell(event.CauseEmptyReply, "Please continue.")
+		return false, nil
+	}
+	if r.typed == nil {
+		return true, nil
+	}
+	faults := r.typed.accept(transcript.Text(open.Content))
+	if faults == nil {
+		return true, nil
+	}
+	if r.state.Causes[event.CauseInvalidAnswer] >= maxReasks {
+		return true, fmt.Errorf("%w: %w", ErrInvalidAnswer, faults)
+	}
+	r.tell(event.CauseInvalidAnswer, "That answer is invalid:\n"+faults.Error()+"\n\n"+r.typed.instruction())
+	return false, nil
+}
+
+// tell adds a message of the runner's own.
+func (r *Run) tell(cause, text string) {
+	r.record(event.Message{Role: "user", Content: rawjson.Array(wire.TextBlock(text)), Cause: cause})
+}
+
+// canceled returns why the run's context ended, or nil.
+func (r *Run) canceled() error {
+	err := r.ctx.Err()
+	if err == nil {
+		return nil
+	}
+	cause := context.Cause(r.ctx)
+	if errors.Is(cause, err) || errors.Is(cause, ErrBudget) || errors.Is(cause, ErrStopped) || errors.Is(cause, errJournal) {
+		return cause
+	}
+	return fmt.Errorf("%w: %w", err, cause)
+}
+
+func (r *Run) finish(err error) {
+	r.mu.Lock()
+	r.closed = true
+	r.mu.Unlock()
+	end := event.End{Cause: endCause(err), Turns: r.state.Turns, Advancing: r.state.Advancing(), Text: transcript.Text(r.state.Latest)}
+	if err != nil {
+		end.Error = r.hide(err.Error())
+	}
+	if closeErr := r.close(end); closeErr != nil && !errors.Is(err, closeErr) {
+		err = errors.Join(err, closeErr)
+	}
+	s := r.state
+	r.result = &Result{Turns: s.Turns, Usage: s.Usage, Pending: r.pending(), Conversation: &Conversation{s, r.masks, r.runner.Mask}, text: end.Text}
+	if !s.CostUnknown && (s.Usage.Total() > 0 || r.plan != nil && r.plan.priced) {
+		r.result.CostUSD = new(s.CostUSD)
+	}
+	if r.journal != nil {
+		r.result.RunID = r.journal.ID()
+	}
+	r.err = err
+	r.logRun(end)
+}
+
+func endCause(err error) string {
+	switch {
+	case err == nil:
+		return event.EndFinished
+	case errors.Is(err, ErrStopped), errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded):
+		return event.EndStopped
+	case errors.Is(err, ErrMaxTurns):
+		return event.EndMaxTurns
+	case errors.Is(err, ErrMaxTokens):
+		return event.EndMaxTokens
+	case errors.Is(err, ErrBudget):
+		return event.EndBudget
+	case errors.Is(err, ErrAwaitingApproval):
+		return event.EndWaiting
+	case errors.Is(err, ErrRefused):
+		return event.EndRefused
+	}
+	return event.EndFailed
+}
