@@ -71,6 +71,8 @@ func (a *app) rootCommand() *cobra.Command {
 		}
 	}
 	group("Get started",
+		a.initCommand(),
+		a.doctorCommand(),
 		a.versionCommand(),
 	)
 

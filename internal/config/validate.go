@@ -9,8 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/bmatcuk/doublestar/v4"
-
+	"github.com/fixpoint/fixpoint/internal/guard"
 	"github.com/fixpoint/fixpoint/internal/schedule"
 	"github.com/fixpoint/fixpoint/internal/verdict"
 )
@@ -109,9 +108,9 @@ func (g Goal) check(c checker) {
 	}
 	c.refuse(strings.Contains(strings.TrimSpace(g.Promise), "\n"), "promise", "must be one line, since it counts only as the maker's last line")
 	g.checkMetric(c)
-	c.each("protect", g.Protect, checkGlob)
-	c.each("unprotect", g.Unprotect, checkGlob)
-	c.each("scope", g.Scope, checkGlob)
+	c.each("protect", g.Protect, guard.CheckGlob)
+	c.each("unprotect", g.Unprotect, guard.CheckGlob)
+	c.each("scope", g.Scope, guard.CheckGlob)
 	c.atLeast("max_files", g.MaxFiles, 0)
 	c.atLeast("confirm", g.Confirm, 0)
 	c.atLeast("max_rounds", g.MaxRounds, 1)
@@ -134,13 +133,6 @@ func (g Goal) checkMetric(c checker) {
 	}
 	checkTarget("at_least", g.AtLeast)
 	checkTarget("at_most", g.AtMost)
-}
-
-func checkGlob(glob string) error {
-	if !doublestar.ValidatePattern(glob) {
-		return fmt.Errorf("%s is not a valid glob; close its brackets", quote(glob))
-	}
-	return nil
 }
 
 // Validate is [Goal.Validate] for a loop that was put together from flags.
@@ -210,7 +202,7 @@ func (t Trigger) check(c checker) {
 	c.lacks(t.Poll > 0 && t.Items == "", "poll", "applies only to items")
 	c.refuse(t.Items != "" && t.Poll < oneSecond, "poll", "must be at least 1s, not %s", t.Poll)
 	c.lacks(t.Debounce > 0 && len(t.Files) == 0, "debounce", "applies only to files")
-	c.each("files", t.Files, checkGlob)
+	c.each("files", t.Files, guard.CheckGlob)
 	if t.Webhook == nil {
 		return
 	}
