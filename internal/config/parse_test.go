@@ -67,6 +67,7 @@ loops:
   interval: {task: t, every: 1d}
   eager: {task: t, schedule: "0 9 * * *", skip_if_met: false}
   polled: {task: t, trigger: {items: list}}
+  hourly: {task: t, every: 1h, trigger: {items: list}}
 checks: [a]
 metric: m
 at_least: 9
@@ -80,6 +81,7 @@ notify: say hello
 		"bare":     !loops["bare"].HasCondition(),
 		"interval": loops["interval"].SkipIfMet && loops["interval"].Every == Duration(24*time.Hour),
 		"eager":    !loops["eager"].SkipIfMet && loops["eager"].Timed(),
+		"hourly":   loops["hourly"].Trigger.Poll == Duration(time.Hour) && !loops["hourly"].Timed(),
 		"polled":   loops["polled"].Trigger.Poll == defaultPoll && loops["polled"].Triggered() && !loops["polled"].SkipIfMet,
 	} {
 		if !ok || loops[name].Name != name {
@@ -146,7 +148,7 @@ func TestOneFault(t *testing.T) {
 		loop + "trigger:\n      webhook: #<":                              "secret_env: is missing",
 		loop + "trigger: {webhook: {secret_env: $S}} #<":                  "name of an environment variable",
 		loop + "trigger: {items: a, files: [b]} #<":                       "one of webhook, items and files",
-		loop + "every: 1m\n    trigger: {items: a} #<":                    "one way to start",
+		loop + "every: 1m\n    trigger: {files: a} #<":                    "one way to start",
 		"mask: [secret] #<":                                               `did you mean "secrets"?`,
 		"mask_patterns: {a: '(' } #<":                                     "regular expression",
 		"mask_patterns: {a: 'x*' } #<":                                    "matches empty",

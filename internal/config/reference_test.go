@@ -233,6 +233,9 @@ func TestSchemaAndLoaderAgree(t *testing.T) {
 
 func TestDocumentedDefaultsAreTheRealOnes(t *testing.T) {
 	tables := referenceTables(t)
+	if trigger := tables["trigger"]; trigger["poll"].initial != defaultPoll.String() || trigger["debounce"].initial != defaultDebounce.String() {
+		t.Errorf("a trigger's defaults are %s and %s", defaultPoll, defaultDebounce)
+	}
 	for heading, template := range map[string]string{
 		"Goal keys": "KEY", "Project keys": "KEY", "Loop keys": "loops: {a: {task: t, KEY}}",
 	} {
