@@ -115,6 +115,6 @@ func classifyPostgres(code string) error {
 func disconnected(err error) bool {
 	_, onNetwork := errors.AsType[net.Error](err)
 	_, onConnect := errors.AsType[*pgconn.ConnectError](err)
-	return onNetwork || onConnect || pgconn.SafeToRetry(err) ||
+	return onNetwork || onConnect || pgconn.SafeToRetry(err) || errors.Is(err, pgconn.ErrConnClosed) ||
 		errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, driver.ErrBadConn)
 }
