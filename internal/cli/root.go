@@ -76,24 +76,15 @@ func (a *app) rootCommand() *cobra.Command {
 		a.versionCommand(),
 	)
 
-	group("Run a loop",
-	// goal, run, chat, every, start, workflow, lint, hook
-	)
+	group("Run a loop")// goal, run, chat, every, start, workflow, lint, hook
 
-	group("Read the journal",
-	// runs, show, logs, diff, verify, export
-	)
+	group("Read the journal")// runs, show, logs, diff, verify, export
 
-	group("Act on a run",
-	// resume, accept, stop, undo, approve, deny, prune
-	)
+	group("Act on a run")// resume, accept, stop, undo, approve, deny, prune
 
-	group("Learn from runs",
-	// usage, report, lessons
-	)
+	group("Learn from runs")// usage, report, lessons
 
-	group("Serve",
-	// serve, schedule, ui
-	)
+	group("Serve")// serve, schedule, ui
+
 	return root
 }
