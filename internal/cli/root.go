@@ -76,15 +76,28 @@ func (a *app) rootCommand() *cobra.Command {
 		a.versionCommand(),
 	)
 
-	group("Run a loop")// goal, run, chat, every, start, workflow, lint, hook
+	group("Run a loop") // goal, run, chat, every, start, workflow, lint, hook
 
-	group("Read the journal")// runs, show, logs, diff, verify, export
+	group("Read the journal",
+		a.runsCommand(),
+		a.logsCommand(),
+		a.exportCommand(),
+	)
 
-	group("Act on a run")// resume, accept, stop, undo, approve, deny, prune
+	group("Act on a run",
+		a.stopCommand(),
+		a.approveCommand(),
+		a.denyCommand(),
+		a.pruneCommand(),
+	)
 
-	group("Learn from runs")// usage, report, lessons
+	group("Learn from runs",
+		a.usageCommand(),
+		a.reportCommand(),
+		a.lessonsCommand(),
+	)
 
-	group("Serve")// serve, schedule, ui
+	group("Serve") // serve, schedule, ui
 
 	return root
 }
