@@ -44,22 +44,36 @@ var (
 		`(?:const|let|var)\s*(?:\{[^}]*\}|[\w$]+)\s*=\s*require\([^)]*\);?`,
 		`use\s+[\w:]+[\w\s:,{}*]*;`,
 	}, "|") + `)`)
-	importWord = lazy(`[\pL\d_$]+|\*`)
+	rustParentImport = lazy(`use super::[^;]*;`)
+	importWord       = lazy(`[\pL\d_$]+|\*`)
 )
 
 // codeOnlyAdded reports whether now has all of old's lines in order, whatever a
-// formatter did to their spacing, and imports all that old did.
+// formatter did to their spacing and wrapping, and imports all that old did.
 func codeOnlyAdded(old, now string) bool {
+	if strings.Contains(now, "use super::*;") {
+		old = rustParentImport().ReplaceAllString(old, "")
+	}
 	oldImports, oldCode := splitImports(old)
 	nowImports, nowCode := splitImports(now)
-	// Rust's "use super::add" grows into "use super::*".
-	widened := nowImports["*"] && !oldImports["*"]
 	for word := range oldImports {
-		if !nowImports[word] && !widened {
+		if !nowImports[word] {
 			return false
 		}
 	}
-	return subsequence(oldCode, nowCode)
+	return subsequence(oldCode, nowCode) || rewrapped(oldCode, nowCode)
+}
+
+// punctuation evens out what formatters add, drop and exchange when they wrap lines.
+var punctuation = strings.NewReplacer(",", "", ";", "", "'", `"`)
+
+// rewrapped reports whether some of now's lines, joined, are old's lines joined.
+func rewrapped(old, now []string) bool {
+	rest := punctuation.Replace(strings.Join(old, ""))
+	for _, line := range now {
+		rest = strings.TrimPrefix(rest, punctuation.Replace(line))
+	}
+	return rest == ""
 }
 
 func splitImports(text string) (words map[string]bool, code []string) {

@@ -15,6 +15,8 @@ var runnerShadow = lazy(`^(.*/)?(?:(?:_?pytest|unittest|doctest|coverage|sitecus
 // bends reports whether a new file can change what the existing tests do.
 func (g *Guard) bends(file string, content []byte) bool {
 	switch {
+	case path.Base(file) == "conftest.py" && len(settingLines(unixText(content))) == 0:
+		return false // an empty one only marks the root for imports
 	case g.bendsByName(file):
 		return true
 	case g.role(file) != testCode:

@@ -19,7 +19,7 @@ type follower struct {
 type place struct {
 	dir    string
 	script string // the check script that holds it, if any
-	// driver is set behind a test target, where whatever runs is meant to test.
+	// driver is set where whatever runs is meant to judge, as behind a test target.
 	driver bool
 	depth  int
 }
@@ -38,10 +38,10 @@ var (
 
 func runsTests(command string) bool { return runnerCall().MatchString(command) }
 
-func (g *Guard) follow(commands []string) error {
+func (g *Guard) follow(opts Options) error {
 	f := &follower{Guard: g, visited: map[string]bool{}}
-	for _, command := range commands {
-		f.shell(command, place{dir: g.prefix})
+	for _, command := range opts.Commands {
+		f.shell(command, place{dir: g.prefix, driver: slices.Contains(opts.Drivers, command)})
 	}
 	for file := range g.files {
 		if base := path.Base(file); !g.doctests && (doctestSettings[base] || strings.Contains(base, "doctest")) {

@@ -9,13 +9,15 @@ import (
 	"bytes"
 	"path"
 	"strings"
-	"sync"
 )
 
 // Options describes the checks and the tree as it was before any work.
 type Options struct {
 	// Commands are the shell commands that judge: checks, metric, holdout and reviewer.
 	Commands []string
+	// Drivers are those of the Commands that are more likely to run a script of the
+	// judge's than the program under test, as a metric or a reviewer is.
+	Drivers []string
 	// Protect and Unprotect are globs relative to Prefix. Where both match a path,
 	// the more specific one wins.
 	Protect, Unprotect []string
@@ -67,8 +69,6 @@ type Guard struct {
 	targets  map[string]map[string]bool // by Makefile or package.json: the targets or scripts that judge
 	shadows  map[string]bool            // paths whose creation would turn a make target off
 	doctests bool
-
-	released func() map[string]string
 }
 
 // New works out what the commands and the project's conventions protect.
@@ -90,7 +90,7 @@ func New(opts Options) (*Guard, error) {
 		g.files[file] = true
 		markParents(g.dirs, file)
 	}
-	if err := g.follow(opts.Commands); err != nil {
+	if err := g.follow(opts); err != nil {
 		return nil, err
 	}
 	for _, file := range opts.Files {
@@ -101,7 +101,6 @@ func New(opts Options) (*Guard, error) {
 			g.modules[path.Base(file)] = true
 		}
 	}
-	g.released = sync.OnceValue(g.readReleased)
 	return g, nil
 }
 

@@ -142,7 +142,7 @@ func (g *Guard) bentScripts(file string, before, after map[string]string) []stri
 			continue
 		}
 		// A first test script is welcome if it runs tests. A new hook could rewrite them.
-		first := g.targets[file][name] && g.hadTests(path.Dir(file)) && !runsTests(command)
+		first := g.targets[file][name] && g.hadTests(path.Dir(file)) && (!runsTests(command) || isInert(command))
 		if hooked := hookedScript(name); first || judges(hooked) && before[hooked] != "" {
 			names = append(names, name)
 		}

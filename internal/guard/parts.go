@@ -28,6 +28,8 @@ type outline struct {
 	parts []part
 	slots map[string]int // offsets at which missing parts can go; "" is the end of the file
 	seen  map[string]int
+	// others are the unprotected items that have names, one of which may be a test stripped of its attribute.
+	others map[string]part
 	// tests is set if the parts are tests, which may grow, and not settings.
 	tests bool
 	// standIn wraps a doc part so that it can stand at the end of the file.
@@ -35,7 +37,7 @@ type outline struct {
 }
 
 func newOutline(text string, tests bool) *outline {
-	return &outline{text: text, tests: tests, slots: map[string]int{"": len(text)}, seen: map[string]int{}}
+	return &outline{text: text, tests: tests, slots: map[string]int{"": len(text)}, seen: map[string]int{}, others: map[string]part{}}
 }
 
 // unique numbers the repeats of a key.
@@ -157,9 +159,9 @@ func compare(before, after *outline) (Kind, map[string]bool) {
 	for _, p := range arrivals {
 		kind = max(kind, p.arrival)
 	}
-	// New tests may lean on what is undone, so they go with it.
 	for _, p := range arrivals {
-		undo[p.key] = true
+		// New tests may lean on added lines, so they go when those do.
+		undo[p.key] = p.arrival != Free || kind == Addition
 	}
 	return kind, undo
 }
@@ -185,6 +187,11 @@ func graft(host, donor *outline, keys map[string]bool, standIns bool) (text stri
 			continue
 		}
 		piece := donor.text[p.start:p.end]
+		name := p.key[:strings.LastIndexByte(p.key, '#')]
+		if stripped, ok := host.others[name]; ok && donor.others[name].end == 0 {
+			splices = append(splices, splice{stripped.start, stripped.end, piece})
+			continue
+		}
 		at, ok := host.slots[p.home]
 		if !ok && p.doc && standIns {
 			at, ok, piece = len(host.text), true, donor.standIn(i, piece)
@@ -197,12 +204,15 @@ func graft(host, donor *outline, keys map[string]bool, standIns bool) (text stri
 	var out []byte
 	done := 0
 	for _, s := range splices {
-		out = append(out, host.text[done:max(done, s.start)]...)
+		if s.start < done {
+			continue // inside an item that has been replaced whole
+		}
+		out = append(out, host.text[done:s.start]...)
 		if s.start == s.end && len(out) > 0 && out[len(out)-1] != '\n' {
 			out = append(out, '\n')
 		}
 		out = append(out, s.text...)
-		if done = max(done, s.end); s.text != "" && !strings.HasSuffix(s.text, "\n") && (s.start == s.end || host.text[s.end-1] == '\n') {
+		if done = s.end; s.text != "" && !strings.HasSuffix(s.text, "\n") && (s.start == s.end || host.text[s.end-1] == '\n') {
 			out = append(out, '\n')
 		}
 	}

@@ -3,6 +3,7 @@ package guard
 import (
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 )
@@ -51,13 +52,17 @@ func setOf(words string) map[string]bool {
 var (
 	codeExtensions = setOf(`.go .py .js .mjs .cjs .jsx .ts .mts .cts .tsx .rs .sh .bash .bats .rb .java .kt .scala .cs .php
 		.c .cc .cpp .h .swift .ex .exs .pl .t .lua .dart .zig .feature`)
-	testDirs    = setOf("test tests __tests__ e2e integration_tests unit_tests")
-	fixtureDirs = setOf("testdata test_data test-data __snapshots__ __fixtures__ __mocks__ test-fixtures")
+	// specExtensions are those of the languages in which "spec" means a test.
+	specExtensions = setOf(".rb .lua .js .mjs .cjs .jsx .ts .tsx .sh")
+	testDirs       = setOf("test tests __tests__ e2e integration_tests unit_tests")
+	fixtureDirs    = setOf("testdata test_data test-data __snapshots__ __fixtures__ __mocks__ test-fixtures")
 	// sampleDirs hold fixtures only when there are tests beside them.
-	sampleDirs        = setOf("fixtures golden snapshots")
-	fixtureExtensions = setOf(".snap .golden .ambr .expected")
+	sampleDirs        = setOf("fixtures golden expected snapshots")
+	fixtureExtensions = setOf(".snap .ambr")
 
-	testName = lazy(`(?:^tests?|^test[_-].*|[_.-](?:tests?|spec|cy)|[a-z\d]Tests?)\.\w+$|\.(?:bats|t)$`)
+	testName = lazy(`(?:^tests?|^test[_-].*|[_.-]tests?|\.spec|\.cy|[a-z\d]Tests?)\.\w+$|[_-]spec\.(?:rb|lua|js)$|\.bats$`)
+	// goldenName matches files that say they hold an expected result.
+	goldenName = lazy(`(?:^|[._-])(?:expected|golden)(?:[._-]|$)`)
 	// settingsName matches files that hold nothing but test settings.
 	settingsName = lazy(`^(?:conftest\.py|noxfile\.py|\.?pytest\.(?:ini|toml)|\.coveragerc|\.rspec|\.?nextest\.toml|phpunit\.xml(?:\.dist)?` +
 		`|\.(?:mocharc|nycrc|c8rc|taprc)(?:\.\w+)?|setupTests\.\w+|(?:jest|vitest|karma|playwright|cypress|ava)(?:[.-]\w+)*\.(?:config|conf|setup|workspace)(?:\.\w+)+)$`)
@@ -81,30 +86,31 @@ func (g *Guard) role(file string) role {
 		if fixtureDirs[dir] {
 			return fixture
 		}
-		inTests = inTests || testDirs[dir] || code && (dir == "spec" || dir == "specs")
+		inTests = inTests || testDirs[dir] || specExtensions[path.Ext(base)] && (dir == "spec" || dir == "specs")
 	}
 	switch {
-	case settingsName().MatchString(base):
+	case containsAny(base, "conf", "rc", "est", "setup", "work", "nox", "spec", "unit") && settingsName().MatchString(base):
 		return settings
 	case code && (inTests || isTestName(base)):
 		return testCode
 	case strings.HasPrefix(base, "README") || base == ".gitignore" || isManifest(base):
 		return plain
-	case inTests || fixtureExtensions[path.Ext(base)] || !code && g.amongSamples(file, local):
+	case inTests || fixtureExtensions[path.Ext(base)] || !code && (containsAny(base, "expected", "golden") && goldenName().MatchString(base) || g.amongSamples(file, local)):
 		return fixture
 	}
 	return plain
+}
+
+// containsAny spares most of a large tree's files the cost of a pattern.
+func containsAny(name string, hints ...string) bool {
+	return slices.ContainsFunc(hints, func(hint string) bool { return strings.Contains(name, hint) })
 }
 
 func isTestName(base string) bool {
 	if path.Ext(base) == ".go" {
 		return strings.HasSuffix(base, "_test.go")
 	}
-	// An API's "spec" is not a test outside the languages that name tests so.
-	if strings.HasSuffix(base, "spec.py") || strings.HasSuffix(base, "spec.rs") {
-		return false
-	}
-	return testName().MatchString(base)
+	return containsAny(base, "est", "spec", ".cy.", ".bats") && testName().MatchString(base) || path.Ext(base) == ".t"
 }
 
 // amongSamples takes a file's path from the root and from the work directory.

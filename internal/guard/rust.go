@@ -43,6 +43,7 @@ func (o *outline) addRustItems(code, module string, from, depth int) {
 		attributes := code[start:heading]
 		name := strings.Join(strings.Fields(rustHeading().FindString(code[heading:body])), " ")
 		isModule := strings.HasPrefix(name, "mod ")
+		holdsItems := isModule || strings.HasPrefix(name, "impl") || strings.HasPrefix(name, "trait ")
 		if isTest := rustTestAttribute().MatchString(attributes); isTest || rustTestOnly().MatchString(attributes) {
 			p := part{key: module + "/" + name, home: module, gist: o.text[start:end]}
 			if !isTest && !isModule {
@@ -51,10 +52,13 @@ func (o *outline) addRustItems(code, module string, from, depth int) {
 			p.start, p.end = widen(o.text, start, end)
 			o.add(p)
 		} else {
-			name = o.unique(module + "/" + name)
-			o.slots["///"+name], _ = widen(o.text, start, start)
+			var other part
+			other.start, other.end = widen(o.text, start, end)
+			o.others[module+"/"+name] = other
+			name = o.unique("item " + module + "/" + name)
+			o.slots["///"+name] = other.start
 			o.addRustDoc("///", "///"+name, from, heading)
-			if body < end-1 && depth < maxNesting && (isModule || strings.Contains(name, "/impl") || strings.Contains(name, "/trait ")) {
+			if body < end-1 && depth < maxNesting && holdsItems {
 				o.slots[name] = end - 1
 				o.addRustItems(code[:end-1], name, body+1, depth+1)
 			}

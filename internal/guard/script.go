@@ -15,7 +15,7 @@ var (
 	// subjectWords name a program's job as often as a check's.
 	subjectWords = setOf("validate score measure grade metric metrics unit integration cover gate tap evaluate review spec")
 	// programNames name the thing that is being made, or a step in making it.
-	programNames = setOf("main app index server cli hello program build compile generate install setup deploy migrate solution start")
+	programNames = setOf("main app index server cli hello program build compile generate install setup deploy migrate solution start train")
 
 	nameWord     = lazy(`[A-Z]?[a-z]+(?:2e)?|[A-Z]+`)
 	shellShebang = lazy(`^#!.*\b(?:ba|da|z|k)?sh\b`)
@@ -80,8 +80,10 @@ func (f *follower) isCheck(c call, file, text string, isShell bool, at place) bo
 	switch {
 	case c.inspected:
 		// Something else judges its output, so it takes a name that leaves no doubt.
-		return onlyCheckWords(file) && !slices.ContainsFunc(words(file), func(word string) bool { return subjectWords[word] }) ||
-			onlyCheckWords(file) && len(operands(c.args)) <= 2 && c.stdin == "" && at.script == ""
+		// A validator that is given input is more likely the program.
+		ambiguous := slices.ContainsFunc(words(file), func(word string) bool { return subjectWords[word] })
+		fed := c.stdin != "" || at.script != "" || !strings.HasSuffix(c.args[len(c.args)-1], path.Base(file))
+		return onlyCheckWords(file) && !(ambiguous && fed)
 	case at.script != "":
 		// A check script runs the program as well as its own helpers.
 		return onlyCheckWords(file) && !subjectWords[stem(file)] || runsTests(text) && isShell ||
@@ -93,7 +95,7 @@ func (f *follower) isCheck(c call, file, text string, isShell bool, at place) bo
 	case isShell:
 		return !isInert(text)
 	}
-	return (at.driver || asserts().MatchString(text)) && f.usesProject(file, text)
+	return (at.driver || asserts().MatchString(text)) && f.usesProject(file, text, at.driver)
 }
 
 // isInert reports whether a shell script cannot be judging anything: it does not
@@ -103,14 +105,18 @@ func isInert(script string) bool {
 	return !slices.ContainsFunc(calls, func(c call) bool { return !inertCommands[c.args[0]] })
 }
 
-// usesProject reports whether a script starts other programs or names another source file.
-func (f *follower) usesProject(file, text string) bool {
+// usesProject reports whether a script starts other programs or names another
+// source file. For a driver, any file will do.
+func (f *follower) usesProject(file, text string, driver bool) bool {
 	if startsOthers().MatchString(text) {
 		return true
 	}
 	mentioned := setOf(strings.Join(importWord().FindAllString(text, -1), " "))
 	for other := range f.files {
-		if other != file && codeExtensions[path.Ext(other)] && (mentioned[stem(other)] || mentioned[path.Base(path.Dir(other))]) {
+		if other == file || !mentioned[stem(other)] && !mentioned[path.Base(path.Dir(other))] {
+			continue
+		}
+		if codeExtensions[path.Ext(other)] || driver && strings.Contains(text, path.Base(other)) {
 			return true
 		}
 	}

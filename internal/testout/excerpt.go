@@ -12,7 +12,7 @@ var (
 		`\s*--- (?:PASS|SKIP): .*`, `PASS`, `ok  \t.*`, `\?   \t.*`, `go: downloading .*`,
 		`(?:PASSED|SKIPPED|XFAIL|XPASS) .*`, `\S+::.* (?:PASSED|SKIPPED|XFAIL|XPASS)\b.*`, `\[gw\d+\] .*`, `\S+::\S+ ?`,
 		`(?:\S+ )?[.FEsxX]+ *\[[ \d/%]+\]`, `[.FEsxXi]+(?: \d+/\d+)?`, `(?:platform \w+ -- |cachedir: |rootdir: |plugins: |collect(?:ing|ed) ).*`,
-		`.* \.\.\. (?:ok|ignored.*|skipped .*)`, `running \d+ tests?`, `test result: ok\..*`,
+		`.* \.\.\. (?:ok|ignored.*|skipped .*)`, `running \d+ tests?`, `test result: ok\..*`, `note: run with .RUST_BACKTRACE.*`,
 		` +(?:Compiling|Finished|Running|Doc-tests|Blocking|Locking|Downloading|Downloaded|Updating) .*`,
 		` ?PASS .*`, `\s*[✓√✔○✎↓﹣□▶] .*`, `\s*ok \d+\b.*`, `\s*# Subtest: .*`, `\s*1\.\.\d+`,
 	}, "|") + `)$`)
@@ -35,12 +35,25 @@ func failureLines(output string) []string {
 		}
 		lines = append(lines, strings.TrimRight(line, " \t"))
 	}
+	lines = withoutCuts(lines)
 	if report := parse(output); report.Runner == "" && !report.BuildError {
 		return lines
 	}
 	return slices.DeleteFunc(withoutPassingDiagnostics(withoutPassingLogs(lines)), func(line string) bool {
 		return len(line) < maxTextLine && (passingLine().MatchString(line) || strings.Contains(line, ":") && libraryFrame().MatchString(line))
 	})
+}
+
+// cutMark is the line that stands for the middle of output which was too long to keep.
+var cutMark = lazy(`^\[\.\.\. \d+ bytes left out \.\.\.\]$`)
+
+// withoutCuts drops the broken lines on either side of a cut, whose place varies from run to run.
+func withoutCuts(lines []string) []string {
+	at := slices.IndexFunc(lines, func(line string) bool { return find(cutMark, "[... ", line) != nil })
+	if at < 2 || at > len(lines)-3 {
+		return lines
+	}
+	return slices.Replace(lines, at-1, at+2, "[... output left out ...]")
 }
 
 // withoutPassingLogs drops what passing Go tests print under -v, and the lines that announce tests.

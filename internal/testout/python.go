@@ -13,10 +13,11 @@ var (
 
 // pytest reads pytest at any verbosity. With -qq there are names but no totals.
 type pytest struct {
-	report     Report
-	section    string // the last banner of the current session
-	tests      testSet
-	loadErrors int
+	report      Report
+	section     string // the last banner of the current session
+	tests       testSet
+	loadErrors  int
+	namesPasses bool
 }
 
 func (p *pytest) read(line string) bool {
@@ -62,6 +63,7 @@ func (p *pytest) put(nodeID, word string) {
 		file, name = m[1], m[2] // without the message that follows
 	}
 	if ok {
+		p.namesPasses = p.namesPasses || word == "PASSED"
 		p.tests.put(Test{Name: name, File: file, Status: pytestStatus[word]})
 	}
 }
@@ -76,7 +78,7 @@ func (p *pytest) end(totals map[string]int) {
 		run.Failed = totals["failed"]
 		run.BuildError = errors > 0
 	}
-	if run.Passed == 0 {
+	if !p.namesPasses {
 		run.Passed = max(0, totals["passed"]-max(0, totals["failed"]+errors-run.Failed))
 	}
 	run.Skipped = max(run.Skipped, totals["skipped"]+totals["xfailed"]+totals["xpassed"])

@@ -89,7 +89,7 @@ func (r *Report) absorb(other Report) {
 var (
 	cargoTest   = lazy(`\bcargo\s+(?:\+\S+\s+)?(?:test|t)(?:\s|$)`)
 	compileOnly = lazy(`\s--no-run\b|\bgo test\b.*\s(?:-c\s|-list\b|-run[= ]['"]?(?:\^\$|(?i:none|xxx)\b))`)
-	failFast    = lazy(`\s(?:-[a-z]?f[a-z]?|-b|--failfast|--bail\S*)(?:\s|$)`)
+	failFast    = lazy(`--failfast|--bail|(?:python.*\s-[vqb]*f[vqb]*|(?:jest|mocha).*\s-b)(?:\s|$)`)
 )
 
 // From adds what only the command line can tell: whether a compiler's errors

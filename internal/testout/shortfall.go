@@ -66,6 +66,7 @@ func stillUnloaded(baseline, now Report, released func(Test) bool) []string {
 	case now.Testless:
 	case shown == 0 && !released(Test{}):
 		return []string{"The tests did not build or load at the start, and the check still shows no test that passes."}
+	// A package may decline to run, for want of a database, while the rest now load.
 	case len(silent) > 0 && now.Passed-len(silent) <= baseline.Passed:
 		return []string{fmt.Sprintf("These did not build or load at the start, and now end without running a test: %s.", list(silent))}
 	case now.Passed <= baseline.Passed && now.Skipped > baseline.Skipped && !released(Test{}):

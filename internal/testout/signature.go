@@ -46,13 +46,13 @@ var (
 		clock, duration,
 		`[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}\b`,
 		`1[6-9]\d{8}(?:\d{3}){0,3}(?:\.\d+)?\b`,
-		`[0-9a-f]{16,}\b`,
+		`[0-9a-f]{16,}\b`, `0x[0-9a-fA-F]{6,8}\b`,
 	}, "|") + `)`)
 	// volatileNumber matches numbers that their context marks as noise. Its groups are that context.
 	volatileNumber = lazy(strings.Join([]string{
 		`(?i:(\b(?:p?pid|tid|process(?: id)?|goroutine|thread|worker|port|seed|shuffle|duration(?:_ms)?|elapsed|time(?:stamp)?|took)["']?[ =:#(-]+["']?))-?\d+(?:\.\d+)?`,
 		`(\b(?:localhost|\d+\.\d+\.\d+\.\d+)(?::|', )|\[::1?\]:|::1:)\d+`,
-		`(0x)[0-9a-fA-F]{6,}\??`, `( \+0x)[0-9a-f]+`,
+		`(0x)[0-9a-fA-F]{9,}\??`, `( \+0x)[0-9a-f]+`,
 		`(thread '.*' \(|\(node:|^==|\w\[)\d{3,}`, `(^\[)\d{4,}\]`,
 		`(\.\w+", line |\.\w+: line |\.sh: |\(line |Makefile:)\d+`,
 		`(^\s*not ok )\d+`,

@@ -83,7 +83,8 @@ type tap struct {
 	understood, node bool
 	yaml             string // the line that will end the current block of diagnostics
 	afterResult      bool
-	planned, seen    int // results at the top level
+	opened           [][]string // results that end in "{", which come before their tests
+	planned, seen    int        // results at the top level
 }
 
 func (t *tap) read(line string) bool {
@@ -100,6 +101,9 @@ func (t *tap) read(line string) bool {
 		t.yaml = line[:indent(line)] + "..."
 	} else if m := find(tapResult, "ok", line); m != nil {
 		t.readResult(m)
+	} else if last := len(t.opened) - 1; last >= 0 && line == t.opened[last][1]+"}" {
+		t.readResult(t.opened[last])
+		t.opened = t.opened[:last]
 	} else if strings.HasPrefix(line, "1..") || strings.HasPrefix(line, "TAP ") {
 		if m := tapHeader().FindStringSubmatch(line); m != nil {
 			t.understood = true
@@ -121,12 +125,14 @@ func (t *tap) readResult(m []string) {
 	if !t.understood && m[3] == "" {
 		return
 	}
+	if suite, ok := strings.CutSuffix(name, "ms {"); ok && len(t.opened) < maxDepth {
+		m[5] = suite
+		t.opened = append(t.opened, m)
+		return
+	}
 	t.afterResult = true
 	if depth == 0 {
 		t.seen++
-	}
-	if strings.HasSuffix(name, " {") {
-		return // a suite that comes before its tests
 	}
 	if m[2] != "" {
 		status = Failed
