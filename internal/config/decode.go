@@ -112,6 +112,10 @@ func (d *decoder) decode(node *yaml.Node, at keyPath, out reflect.Value) {
 	case *map[string]Loop:
 		d.loops = node
 		return
+	case **float64: // a metric's target, which may end in % as its flag may
+		number := *node
+		number.Value = strings.TrimSuffix(node.Value, "%")
+		node = &number
 	case *Notify:
 		if *target = (Notify{}); node.Kind == yaml.ScalarNode && !isNull(node) {
 			*target = notifyFrom(node.Value)

@@ -41,6 +41,7 @@ func (s MCPServer) Dir() string { return filepath.Dir(s.Source) }
 // from records where the server was defined.
 func (s MCPServer) from(source, name string) MCPServer {
 	s.Name, s.Source = name, source
+	s.Command, s.URL = strings.TrimSpace(s.Command), strings.TrimSpace(s.URL)
 	s.Digest = fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q %q", s.Command, s.Args, s.Env, s.URL, s.Headers)))
 	return s
 }

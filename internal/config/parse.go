@@ -72,6 +72,7 @@ func (d *decoder) decodeFile(root *yaml.Node, file *File) {
 
 // complete fills in the values that depend on other keys.
 func (d *decoder) complete(file *File) {
+	foldAgentNames(&file.Defaults)
 	for i, kind := range file.Mask {
 		file.Mask[i] = strings.ToLower(kind)
 	}
@@ -95,6 +96,7 @@ func (d *decoder) complete(file *File) {
 // completeLoop drops the defaults that a loop's own keys replace, and fills in
 // the values that depend on other keys.
 func (d *decoder) completeLoop(loop *Loop, at keyPath) {
+	foldAgentNames(&loop.Goal)
 	own := func(key ...string) bool { return d.has(at.to(key...)) }
 	if own("metric") && loop.Metric == "" || own("at_least") || own("at_most") {
 		if !own("at_least") {
@@ -130,6 +132,15 @@ func (d *decoder) completeLoop(loop *Loop, at keyPath) {
 	}
 	if len(loop.Trigger.Files) > 0 && !own("trigger", "debounce") {
 		loop.Trigger.Debounce = defaultDebounce
+	}
+}
+
+// foldAgentNames reads Claude and Codex as the agents, not as commands.
+func foldAgentNames(goal *Goal) {
+	for _, name := range []*string{&goal.Agent, &goal.Reviewer, &goal.JudgeAgent} {
+		if folded := strings.ToLower(strings.TrimSpace(*name)); folded == "claude" || folded == "codex" {
+			*name = folded
+		}
 	}
 }
 

@@ -70,13 +70,14 @@ loops:
   hourly: {task: t, every: 1h, trigger: {items: list}}
 checks: [a]
 metric: m
-at_least: 9
+at_least: 9%
+agent: Claude
 reviewer: r
 notify: say hello
 `)
 	loops := file.Loops
 	for name, ok := range map[string]bool{
-		"plain":    slices.Equal(loops["plain"].Checks, []string{"a"}) && *loops["plain"].AtLeast == 9 && loops["plain"].Notify.Command == "say hello" && !loops["plain"].SkipIfMet,
+		"plain":    slices.Equal(loops["plain"].Checks, []string{"a"}) && *loops["plain"].AtLeast == 9 && loops["plain"].Agent == "claude" && loops["plain"].Notify.Command == "say hello" && !loops["plain"].SkipIfMet,
 		"own":      slices.Equal(loops["own"].Checks, []string{"b"}) && loops["own"].AtLeast == nil && loops["own"].Reviewer == "" && loops["own"].Notify == Notify{Webhook: "https://example.com/hook"},
 		"bare":     !loops["bare"].HasCondition(),
 		"interval": loops["interval"].SkipIfMet && loops["interval"].Every == Duration(24*time.Hour),
@@ -126,7 +127,7 @@ func TestOneFault(t *testing.T) {
 		"metric: m #<\n" + loop:                                           "needs a target",
 		loop + "metric: m #<":                                             "needs a target",
 		loop + "metric: m\n    at_leest: 3 #<":                            `did you mean "at_least"?`,
-		"metric: m\nat_least: 90% #<":                                     "not a number",
+		"metric: m\nat_least: high #<":                                    "not a number",
 		"at_least: 1 #<":                                                  "needs a metric",
 		"metric: m\nat_least: 1\nat_most: 2 #<":                           "contradicts at_least",
 		loop + "review: false\n    reviewer: r #<":                        "contradicts",
@@ -162,6 +163,8 @@ func TestOneFault(t *testing.T) {
 		"mcp:\n  a: {command: c, url: 'http://localhost'} #<":                                     "contradicts command",
 		"mcp:\n  a: {type: sse, url: 'http://localhost'} #<":                                      "not supported",
 		"sandbox: {env: [$HOME]} #<":                                                              "without $",
+		"model:\u00a0m #<\nagent: a":                                                              "no-break spaces",
+		"```yaml #<\nmodel: m":                                                                    "code fence",
 		"a command #<":                                                                            "key: value",
 		"model: a\n--- #<\nmodel: b":                                                              "second YAML document",
 		"model: a\nloops:\n\ta: 1 #<":                                                             "not tabs",

@@ -80,8 +80,8 @@ var narrowed = map[string]object{
 	"max_rounds": {"type": "integer", "minimum": 1},
 	"max_turns":  {"type": "integer", "minimum": 1},
 	"retries":    {"type": "integer", "minimum": 1},
-	"at_least":   {"type": "number"},
-	"at_most":    {"type": "number"},
+	"at_least":   {"type": []string{"number", "string"}, "pattern": `^[0-9.]+%$`},
+	"at_most":    {"type": []string{"number", "string"}, "pattern": `^[0-9.]+%$`},
 }
 
 var required = map[string][]string{"Tool": {"description", "run"}, "Price": {"input", "output"}}

@@ -61,7 +61,10 @@ func checkExpansion(node *yaml.Node, depth int, budget *int) *Fault {
 	return nil
 }
 
-var unknownAnchor = regexp.MustCompile(`unknown anchor '(.*)' referenced`)
+var (
+	unknownAnchor         = regexp.MustCompile(`unknown anchor '(.*)' referenced`)
+	misplacedNoBreakSpace = regexp.MustCompile(`^ *(-|[\w-]+:)?\x{a0}`)
+)
 
 func syntaxFault(err error, text []byte) *Fault {
 	lines := splitLines(text)
@@ -72,7 +75,11 @@ func syntaxFault(err error, text []byte) *Fault {
 	} else if m := unknownAnchor.FindStringSubmatch(message); m != nil {
 		line = 1 + max(0, slices.IndexFunc(lines, func(l string) bool { return strings.Contains(l, "*"+m[1]) }))
 	}
-	return &Fault{Line: line, Message: "not valid YAML: " + message + "; " + syntaxHint(message, lines[line-1])}
+	hint := syntaxHint(message, lines[line-1])
+	if i := slices.IndexFunc(lines[:line], misplacedNoBreakSpace.MatchString); i >= 0 {
+		line, hint = i+1, "replace the no-break spaces, which come with copied text, by plain ones"
+	}
+	return &Fault{Line: line, Message: "not valid YAML: " + message + "; " + hint}
 }
 
 // firstBadLine finds the shortest start of the file that fails as the whole
@@ -93,10 +100,11 @@ func firstBadLine(lines []string, whole error, from int) int {
 }
 
 func syntaxHint(message, line string) string {
-	indent := line[:len(line)-len(strings.TrimLeft(line, " \t\u00a0"))]
 	switch {
-	case strings.ContainsAny(indent, "\t\u00a0"):
-		return "indent with plain spaces, not tabs"
+	case strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
+		return "indent with spaces, not tabs"
+	case strings.HasPrefix(line, "```"):
+		return "remove the Markdown code fence"
 	case strings.Contains(message, "anchor"), strings.Contains(message, "alphabetic or numeric"):
 		return "put quotes around a value that starts with * or &"
 	case strings.Contains(message, "mapping values"):
