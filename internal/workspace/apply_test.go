@@ -180,9 +180,20 @@ func TestIgnoredFilesComeBack(t *testing.T) {
 	if info, err := os.Stat(filepath.Join(p.dir, "keys/a/id")); err != nil || info.Mode().Perm() != 0o600 {
 		t.Errorf("restored key: %v, %v", info, err)
 	}
-	if w.RestoreIgnored(t.Context(), s.From, []string{"large.bin"}) == nil {
-		t.Error("restored a file that was never saved")
+}
+
+func TestIgnoredFilesAreRestoredStepByStep(t *testing.T) {
+	t.Parallel()
+	p := newFolder(t, files{".gitignore": "*", "twice": "0", "rewritten": "0", "grown": "0"})
+	w := p.open("run")
+	first := p.step(w, "printf 1 > twice; rm rewritten; head -c 2000000 /dev/zero > grown")
+	second := p.step(w, "printf 2 > twice")
+	p.write(files{"rewritten": "the user's"})
+	for _, s := range []Step{second, first, first} {
+		check(t, w.RestoreIgnored(t.Context(), s.From, []string{"twice", "rewritten", "grown"}))
 	}
+	p.sh("test $(wc -c < grown) -eq 2000000; rm grown")
+	p.wantOnDisk(files{".gitignore": "*", "twice": "0", "rewritten": "the user's"})
 }
 
 func TestAnotherMachineTakesOver(t *testing.T) {

@@ -38,6 +38,14 @@ type file struct {
 	entry
 }
 
+func entriesByPath(files []file) map[string]entry {
+	entries := make(map[string]entry, len(files))
+	for _, f := range files {
+		entries[f.path] = f.entry
+	}
+	return entries
+}
+
 func blobID(content []byte) string { return hex.EncodeToString(hashBlob(sha1.New(), content)) }
 
 func hashBlob(h hash.Hash, content []byte) []byte {

@@ -3,8 +3,6 @@ package workspace
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"maps"
 	"os"
 	"path"
@@ -96,104 +94,4 @@ func (w *Workspace) smallFolder(folder string) (paths []string) {
 		}
 	}
 	return paths
-}
-
-// A moment is one snapshot. One tree can have several, with different ignored files.
-type moment struct{ tree, ignored Tree }
-
-func (w *Workspace) record(m moment) error {
-	if err := errors.Join(w.store.keep(refsRuns, w.run, m.tree), w.store.keep(refsIgnored, w.run, m.ignored),
-		os.MkdirAll(w.runFile(""), 0o700)); err != nil {
-		return err
-	}
-	f, err := os.OpenFile(w.runFile("history"), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = fmt.Fprintf(f, "\n%s %s", m.tree, m.ignored) // the newline comes first, to end a torn line
-	return errors.Join(err, f.Close())
-}
-
-// history returns the run's snapshots on this machine, the latest first.
-func (w *Workspace) history() ([]moment, error) {
-	text, err := os.ReadFile(w.runFile("history"))
-	var moments []moment
-	for line := range strings.SplitSeq(string(text), "\n") {
-		if tree, ignored, _ := strings.Cut(line, " "); checkTrees(Tree(tree), Tree(ignored)) == nil {
-			moments = append(moments, moment{Tree(tree), Tree(ignored)})
-		}
-	}
-	slices.Reverse(moments)
-	return moments, err
-}
-
-// ignoredWith returns the distinct sets of ignored files saved with a tree, in order.
-func ignoredWith(t Tree, moments []moment) (trees []Tree) {
-	for _, m := range moments {
-		if m.tree == t && !slices.Contains(trees, m.ignored) {
-			trees = append(trees, m.ignored)
-		}
-	}
-	return trees
-}
-
-// LostIgnored returns the saved ignored files that were deleted or changed
-// between two snapshots, which may have given the same tree. It compares the
-// latest snapshot that gave to with the last one before it that gave from, and
-// for deleted files also with earlier ones that gave from.
-func (w *Workspace) LostIgnored(ctx context.Context, from, to Tree) ([]string, error) {
-	moments, err := w.history()
-	end := slices.IndexFunc(moments, func(m moment) bool { return m.tree == to })
-	if err != nil || end < 0 {
-		return nil, err
-	}
-	lost := map[string]bool{}
-	for age, before := range ignoredWith(from, moments[end+1:]) {
-		edits, err := w.store.compare(ctx, before, moments[end].ignored)
-		if err != nil {
-			return nil, err
-		}
-		for _, e := range edits {
-			if !e.old.absent() && !e.old.unsaved() && (age == 0 || e.new.absent()) {
-				lost[e.path] = true
-			}
-		}
-	}
-	return slices.Sorted(maps.Keys(lost)), nil
-}
-
-// RestoreIgnored puts back ignored files that LostIgnored named: each gets the
-// latest version saved with t that differs from what it holds now. It takes a
-// snapshot first. A deleted file comes back readable only by its owner.
-func (w *Workspace) RestoreIgnored(ctx context.Context, t Tree, paths []string) error {
-	if len(paths) == 0 {
-		return nil
-	}
-	if _, err := w.Snapshot(ctx); err != nil {
-		return err
-	}
-	moments, err := w.history()
-	if err != nil || len(moments) == 0 {
-		return fmt.Errorf("no ignored files are saved for this run: %w", cmp.Or(err, os.ErrNotExist))
-	}
-	wanted := setOf(paths)
-	var restores []edit
-	for _, saved := range ignoredWith(t, moments) {
-		edits, err := w.store.compare(ctx, moments[0].ignored, saved)
-		if err != nil {
-			return err
-		}
-		for _, e := range edits {
-			if wanted[e.path] && !e.new.absent() {
-				delete(wanted, e.path)
-				restores = append(restores, e)
-			}
-		}
-	}
-	for path := range wanted {
-		if !exists(w.onDisk(path)) {
-			return fmt.Errorf("%q was not saved with snapshot %s", path, t)
-		}
-	}
-	return w.writeEdits(ctx, w.Root, restores, 0o600)
 }

@@ -36,15 +36,14 @@ func findRoot(ctx context.Context, dir string) (root string, inGit bool, err err
 	if _, err := os.Stat(dir + string(filepath.Separator)); err != nil {
 		return "", false, fmt.Errorf("cannot work in %s: %w", dir, err)
 	}
-	for root = dir; !inGit; {
-		if inGit, err = isRepo(ctx, root); err != nil {
+	for root = dir; ; root = filepath.Dir(root) {
+		if found, err := isRepo(ctx, root); err != nil {
 			return "", false, err
+		} else if found {
+			break
 		}
-		if !inGit && root == filepath.Dir(root) {
+		if root == filepath.Dir(root) {
 			return dir, false, nil
-		}
-		if !inGit {
-			root = filepath.Dir(root)
 		}
 	}
 	if prefix, _ := within(root, dir); prefix != "" {

@@ -23,10 +23,7 @@ func (w *Workspace) Revert(ctx context.Context, current Tree, steps []Step) (t T
 	if err != nil {
 		return "", nil, err
 	}
-	r := reversal{store: w.store, current: map[string]entry{}, undone: map[string]entry{}, merged: map[string][]byte{}, conflicts: map[string]bool{}}
-	for _, f := range files {
-		r.current[f.path] = f.entry
-	}
+	r := reversal{store: w.store, current: entriesByPath(files), undone: map[string]entry{}, merged: map[string][]byte{}, conflicts: map[string]bool{}}
 	for _, step := range slices.Backward(steps) {
 		edits, err := w.store.compare(ctx, step.From, step.To)
 		if err != nil {

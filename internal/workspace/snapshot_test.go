@@ -137,6 +137,7 @@ func TestKindsOfProject(t *testing.T) {
 		"outside git":    {"true", "", "", "a"},
 		"no commit":      {"git init -q; mkdir sub", "sub", "", "a"},
 		"broken .git":    {"mkdir .git", "", "", "a"},
+		"another owner":  {start + "mkdir sub; chown -R 65534 . || true", "sub", "", "a"},
 		"sha256":         {"git init -q --object-format=sha256", "", "", "a"},
 		"submodule":      {library + start + "git -c protocol.file.allow=always submodule -q add ../lib lib; echo a > .gitignore", "", "", "lib/a"},
 		"nested":         {library + start + "mv ../lib .", "", "", "lib/a"},

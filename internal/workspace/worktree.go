@@ -2,6 +2,7 @@ package workspace
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -63,6 +64,9 @@ func registerWorktree(ctx context.Context, repo git, path, branch string) error 
 		return err
 	}
 	defer release()
+	if exists(path) && !exists(filepath.Join(path, ".git")) {
+		_, _ = repo.output(ctx, "worktree", "repair")
+	}
 	if _, err := userRepo(path, repo.env).output(ctx, "rev-parse", "--verify", "HEAD"); err == nil {
 		return nil
 	}
@@ -87,10 +91,14 @@ func registerWorktree(ctx context.Context, repo git, path, branch string) error 
 // lockWorktrees makes the worktrees in one folder come and go one at a time:
 // git fails when it meets another that is half made.
 func lockWorktrees(ctx context.Context, path string) (release func(), err error) {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return nil, err
+	folder := filepath.Dir(path)
+	if entries, _ := os.ReadDir(folder); len(entries) == 0 {
+		// Were a worktree to lose its .git, a repository above must not adopt it.
+		if err := errors.Join(os.MkdirAll(folder, 0o700), os.WriteFile(filepath.Join(folder, ".gitignore"), []byte("*\n"), 0o600)); err != nil {
+			return nil, err
+		}
 	}
-	return awaitLock(ctx, filepath.Join(filepath.Dir(path), ".worktrees.lock"))
+	return awaitLock(ctx, filepath.Join(folder, ".worktrees.lock"))
 }
 
 // RemoveWorktree deletes the worktree at path of dir's repository, with any

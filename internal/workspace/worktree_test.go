@@ -67,6 +67,7 @@ func TestInterruptedWorktreeIsFinished(t *testing.T) {
 	p := newRepo(t, files{"a": "1"})
 	for i, damage := range []string{
 		`rm -r "$PWD"`,
+		`rm .git`,
 		`i=$(git rev-parse --git-path index); mv "$i" "$i.lock"; printf half > a`,
 		`d=$(git rev-parse --git-dir); rm a "$d/index" "$d/HEAD" "$d/commondir"; echo initializing > "$d/locked"`,
 	} {
@@ -111,4 +112,23 @@ func TestWorktreeNeedsACommit(t *testing.T) {
 		}
 		p.sh("git init -q")
 	}
+}
+
+func TestCommitNeverReachesTheRepositoryAbove(t *testing.T) {
+	t.Parallel()
+	p := newRepo(t, files{"a": "1"})
+	p.state = p.dir + "/state"
+	work := p.addWorktree("one")
+	work.sh("rm .git; echo 2 > a")
+	if _, err := Commit(t.Context(), work.dir, "work", nil); err == nil {
+		t.Error("committed without a repository")
+	}
+	p.sh(`test "$(git log --format=%s)$(git status --porcelain)" = start`)
+}
+
+func TestFirstCommit(t *testing.T) {
+	t.Parallel()
+	p := newFolder(t, files{"a": "1"})
+	p.sh("git init -q")
+	p.wantList([]string{p.sh("git ls-tree --name-only " + p.commit()), p.sh("git status --porcelain")}, nil, "a", "")
 }
