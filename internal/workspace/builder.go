@@ -10,7 +10,11 @@ import (
 	"fmt"
 	"hash"
 	"io"
+	"os"
 	"os/exec"
+	"path"
+	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -57,26 +61,32 @@ func hashBlob(h hash.Hash, content []byte) []byte {
 // A builder derives a tree from another through git fast-import, which it
 // starts only if there is an edit. Errors are held until finish, which must be called.
 type builder struct {
-	ctx   context.Context
-	store *store
-	base  Tree
+	ctx    context.Context
+	store  *store
+	base   Tree
+	unique string // names no file and no other import
 
 	cmd   *exec.Cmd
 	pipe  io.Closer
 	input *bufio.Writer
 	reply bytes.Buffer
 	err   error
+
+	writes   map[string]int // by folder
+	deferred []file         // stored, but not yet in the tree
 }
 
 func (s *store) build(ctx context.Context, base Tree) *builder {
-	return &builder{ctx: ctx, store: s, base: base}
+	return &builder{ctx: ctx, store: s, base: base, unique: rand.Text(), writes: map[string]int{}}
 }
 
 // scratchRef is never written: its commit only carries the edits.
 const scratchRef = "refs/scratch"
 
 func (b *builder) start() error {
-	b.cmd = b.store.command(b.ctx, "fast-import", "--quiet", "--done", "--depth=0")
+	// Without spare heap, glibc maps and unmaps zlib's buffers for every file,
+	// which takes several times as long as the import itself.
+	b.cmd = b.store.withEnv("MALLOC_TOP_PAD_=4194304").command(b.ctx, "fast-import", "--quiet", "--done", "--depth=0")
 	b.cmd.Stdout = &b.reply
 	pipe, err := b.cmd.StdinPipe()
 	if err != nil {
@@ -84,8 +94,7 @@ func (b *builder) start() error {
 	}
 	b.pipe, b.input = pipe, bufio.NewWriterSize(pipe, 64<<10)
 	// A unique message makes a unique pack; two imports of one pack would collide.
-	message := rand.Text()
-	fmt.Fprintf(b.input, "commit %s\ncommitter <> 0 +0000\ndata %d\n%s\n", scratchRef, len(message), message)
+	fmt.Fprintf(b.input, "commit %s\ncommitter <> 0 +0000\ndata %d\n%s\n", scratchRef, len(b.unique), b.unique)
 	if b.base != emptyTree {
 		fmt.Fprintf(b.input, "M 040000 %s \"\"\n", b.base)
 	}
@@ -110,9 +119,19 @@ func (b *builder) set(path string, e entry) {
 	}
 }
 
+// crowded is the number of writes to one folder past which the rest go through
+// an index: fast-import searches the whole folder for each.
+const crowded = 2000
+
 // write stores content at a path.
-func (b *builder) write(path, mode string, content []byte) {
-	b.send("M %s inline %s\ndata %d\n", mode, quote(path), len(content))
+func (b *builder) write(name, mode string, content []byte) {
+	folder := path.Dir(name)
+	if b.writes[folder]++; b.writes[folder] > crowded {
+		b.deferred = append(b.deferred, file{name, entry{Mode: mode, ID: blobID(content)}})
+		name = b.unique
+		defer b.set(name, entry{})
+	}
+	b.send("M %s inline %s\ndata %d\n", mode, quote(name), len(content))
 	if b.err == nil {
 		_, b.err = b.input.Write(content)
 	}
@@ -132,7 +151,32 @@ func (b *builder) finish() (Tree, error) {
 		return "", explain(b.ctx, "fast-import", err, b.cmd.Stderr)
 	}
 	t := Tree(parseListing(b.reply.String()).ID)
-	return t, checkTrees(t)
+	if err := checkTrees(t); err != nil || len(b.deferred) == 0 {
+		return t, err
+	}
+	return b.addDeferred(t)
+}
+
+func (b *builder) addDeferred(t Tree) (Tree, error) {
+	dir, err := b.store.tempDir()
+	if err != nil {
+		return "", err
+	}
+	defer os.RemoveAll(dir)
+	slices.SortFunc(b.deferred, func(x, y file) int { return strings.Compare(x.path, y.path) })
+	var entries bytes.Buffer
+	for _, f := range b.deferred {
+		fmt.Fprintf(&entries, "%s %s\t%s\x00", f.Mode, f.ID, f.path)
+	}
+	g := b.store.withEnv("GIT_INDEX_FILE=" + filepath.Join(dir, "index"))
+	if _, err := g.output(b.ctx, "read-tree", string(t)); err != nil {
+		return "", err
+	}
+	if err := g.stream(b.ctx, &entries, nil, "update-index", "-z", "--index-info"); err != nil {
+		return "", err
+	}
+	id, err := g.line(b.ctx, "write-tree")
+	return Tree(id), err
 }
 
 var pathEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`)

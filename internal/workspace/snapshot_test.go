@@ -195,6 +195,18 @@ func TestEmptyProject(t *testing.T) {
 	p.export(w, removed.To).wantOnDisk(files{})
 }
 
+func TestCrowdedFolderGivesTheTreeThatGitWould(t *testing.T) {
+	t.Parallel()
+	content := files{"a": "", "many/sub/a": "", "many/z\n": "#!"}
+	for i := range crowded + 10 {
+		content[fmt.Sprint("many/", i)] = fmt.Sprint(i % 3)
+	}
+	p := newRepo(t, content)
+	if got, want := p.snapshot(p.open("run")), p.sh("git rev-parse HEAD^{tree}"); string(got) != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
 func TestHugeAndSpecialFiles(t *testing.T) {
 	t.Parallel()
 	p := newFolder(t, files{"big": "small", "pipe": "file"})
