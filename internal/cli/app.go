@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"sync"
 
 	"github.com/fixpoint/fixpoint/internal/journal"
 	"github.com/fixpoint/fixpoint/internal/term"
@@ -17,6 +18,9 @@ type app struct {
 	progress       *term.Progress
 
 	opened *journal.Journal
+	// asking lets one approval be asked at a time; pendingLine is a read of stdin under way.
+	asking      sync.Mutex
+	pendingLine chan string
 }
 
 // usageError is a fault in the flags or the configuration: nothing ran, and the exit status is 2.
@@ -59,6 +63,7 @@ func (a *app) findRun(ctx context.Context, name string) (*journal.Journal, journ
 func (a *app) close() {
 	if a.opened != nil {
 		a.opened.Close()
+		a.opened = nil
 	}
 }
 

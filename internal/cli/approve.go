@@ -3,8 +3,6 @@ package cli
 import (
 	"context"
 	"fmt"
-	"os"
-	"os/user"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -67,7 +65,7 @@ func (a *app) decidePending(ctx context.Context, name string, decision event.Dec
 	}
 	decision.Reason = mask.Secrets().NewSession().Mask(decision.Reason)
 	if decision.By == "" {
-		decision.By = deciderName()
+		decision.By = journal.Who()
 	}
 	for _, call := range chosen {
 		decision.ID, decision.Digest = call.ID, call.Digest
@@ -89,11 +87,4 @@ func decisionWord(d event.Decision) string {
 		return "approved"
 	}
 	return "denied"
-}
-
-func deciderName() string {
-	if account, err := user.Current(); err == nil {
-		return account.Username
-	}
-	return fmt.Sprint("user ", os.Getuid())
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/fixpoint/fixpoint/internal/dispatch"
 	"github.com/fixpoint/fixpoint/internal/term"
 )
 
@@ -44,7 +45,7 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 		return 130
 	}
 	fmt.Fprintln(stderr, "fixpoint:", term.Clean(err.Error()))
-	if errors.As(err, new(usageError)) {
+	if errors.As(err, new(usageError)) || errors.As(err, new(dispatch.Refusal)) {
 		return 2
 	}
 	return 1
@@ -71,20 +72,32 @@ func (a *app) rootCommand() *cobra.Command {
 		}
 	}
 	group("Get started",
+		a.demoCommand(),
 		a.initCommand(),
 		a.doctorCommand(),
 		a.versionCommand(),
 	)
 
-	group("Run a loop") // goal, run, chat, every, start, workflow, lint, hook
+	group("Run a loop",
+		a.goalCommand(),
+		a.startCommand(),
+		a.lintCommand(),
+	)
 
 	group("Read the journal",
 		a.runsCommand(),
+		a.showCommand(),
+		a.diffCommand(),
+		a.verifyCommand(),
 		a.logsCommand(),
 		a.exportCommand(),
 	)
 
 	group("Act on a run",
+		a.resumeCommand(),
+		a.acceptCommand(),
+		a.undoCommand(),
+		a.restoreCommand(),
 		a.stopCommand(),
 		a.approveCommand(),
 		a.denyCommand(),

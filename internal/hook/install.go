@@ -13,6 +13,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/fixpoint/fixpoint/internal/proc"
 	"time"
 	"unicode/utf8"
 
@@ -52,15 +54,12 @@ func (h Host) fileName() string {
 func Command(program string, args []string) string {
 	words := slices.Concat([]string{program, "hook", "stop"}, args)
 	for i, word := range words {
-		if !plainWord.MatchString(word) {
-			words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-		}
+		words[i] = proc.Quote(word)
 	}
 	return strings.Join(words, " ")
 }
 
 var (
-	plainWord = regexp.MustCompile(`^[\w@%+:,./-]+$`)
 	// ourCommand matches a line whose program has fixpoint in its name.
 	ourCommand = regexp.MustCompile(`^\s*('([^']|'\\'')*fixpoint[^'/]*'|"[^"]*fixpoint[^"/]*"|\S*fixpoint[^\s/]*)\s+hook\s+stop(\s|$)`)
 )

@@ -1,0 +1,97 @@
+package cli
+
+import (
+	"context"
+	"errors"
+
+	"github.com/fixpoint/fixpoint/internal/dispatch"
+	"github.com/fixpoint/fixpoint/internal/journal"
+	"github.com/fixpoint/fixpoint/internal/term"
+	"github.com/fixpoint/fixpoint/internal/trust"
+)
+
+// engine returns an engine on the store, which asks for approvals if a person is there.
+func (a *app) engine(ctx context.Context) (*dispatch.Engine, error) {
+	j, err := a.journal(ctx)
+	if err != nil {
+		return nil, err
+	}
+	stateDir, err := journal.StateDir("")
+	if err != nil {
+		return nil, err
+	}
+	engine := &dispatch.Engine{Journal: j, StateDir: stateDir, Progress: a.progress}
+	if a.attended() {
+		engine.Approver = a.approve
+	}
+	return engine, nil
+}
+
+// engineAndRun returns an engine and the run that a RUN argument names.
+func (a *app) engineAndRun(ctx context.Context, name string) (*dispatch.Engine, journal.Run, error) {
+	_, run, err := a.findRun(ctx, name)
+	if err != nil {
+		return nil, run, err
+	}
+	engine, err := a.engine(ctx)
+	return engine, run, err
+}
+
+// engineFor checks that a completed job can run here, asks for trust if it needs
+// it, and returns the engine to run it on.
+func (a *app) engineFor(ctx context.Context, job dispatch.Job) (*dispatch.Engine, error) {
+	if err := job.Ready(); err != nil {
+		return nil, err
+	}
+	engine, err := a.engine(ctx)
+	if err != nil || !job.NeedsTrust(engine.StateDir) {
+		return engine, err
+	}
+	if !a.attended() {
+		return nil, usageError{dispatch.ErrUntrusted}
+	}
+	a.progress.Line(term.Warn, "This project's settings would start or allow:")
+	for _, line := range trust.Describe(job.Project) {
+		a.progress.Line(term.Plain, "  %s", line)
+	}
+	answer, err := a.ask(ctx, "Trust them? [y/N] ")
+	if err != nil {
+		return nil, err
+	}
+	if !isYes(answer) {
+		return nil, usageError{errors.New("the project was not trusted, so nothing ran")}
+	}
+	return engine, trust.Grant(engine.StateDir, job.Project)
+}
+
+// runJob runs a completed job in the foreground, and reports how it ended.
+func (a *app) runJob(ctx context.Context, job dispatch.Job, asJSON bool) error {
+	engine, err := a.engineFor(ctx, job)
+	if err != nil {
+		return err
+	}
+	run, err := engine.Start(ctx, job)
+	if err != nil {
+		return err
+	}
+	return a.conclude(ctx, engine, run, asJSON)
+}
+
+// conclude prints the end of a run and returns its exit status.
+func (a *app) conclude(ctx context.Context, engine *dispatch.Engine, run journal.Run, asJSON bool) error {
+	story, err := engine.Story(context.WithoutCancel(ctx), run)
+	if err != nil {
+		return err
+	}
+	a.progress.Line(term.Plain, "")
+	writeHandBack(a.stderr, story)
+	if asJSON {
+		if err := printJSON(a, run); err != nil {
+			return err
+		}
+	}
+	if code := run.Outcome.ExitCode(story.Job.Goal.Strict); code != 0 {
+		return exitStatus(code)
+	}
+	return nil
+}

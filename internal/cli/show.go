@@ -1,0 +1,63 @@
+package cli
+
+import (
+	"context"
+	"math"
+
+	"github.com/spf13/cobra"
+
+	"github.com/fixpoint/fixpoint/internal/journal"
+	"github.com/fixpoint/fixpoint/internal/term"
+)
+
+// fullOutput is how many lines of a failure `show` prints.
+const fullOutput = 60
+
+func (a *app) showCommand() *cobra.Command {
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "show RUN",
+		Short: "Show how a run went, round by round",
+		Example: `  fixpoint show 7k2m
+  fixpoint show 7k2m --json`,
+		Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			_, run, err := a.findRun(cmd.Context(), args[0])
+			if err != nil {
+				return err
+			}
+			return a.show(cmd.Context(), run, asJSON)
+		},
+	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print the stop object, with the rounds under \"history\"")
+	return cmd
+}
+
+func (a *app) show(ctx context.Context, run journal.Run, asJSON bool) error {
+	engine, err := a.engine(ctx)
+	if err != nil {
+		return err
+	}
+	story, err := engine.Story(ctx, run)
+	if err != nil {
+		return err
+	}
+	if asJSON {
+		return printJSON(a, story.Detail())
+	}
+	p := newPage(a.stdout)
+	p.say(term.Bold, "%s", term.OneLine(run.Task, 3*p.width))
+	p.say(term.Faint, "%s in %s, started %s", run.Loop, run.Dir, run.Created.Local().Format("2006-01-02 15:04"))
+	p.headline(story)
+	p.rounds(story, math.MaxInt32)
+	if !run.Outcome.Succeeded() {
+		p.obstacle(story, fullOutput)
+	}
+	p.findings(story, math.MaxInt32)
+	if run.Text != "" {
+		p.say(term.Bold, "The last answer:")
+		p.excerpt(run.Text, fullOutput, func(line string) string { return line })
+	}
+	p.closing(story)
+	return nil
+}

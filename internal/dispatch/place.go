@@ -1,0 +1,164 @@
+package dispatch
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/fixpoint/fixpoint/internal/event"
+	"github.com/fixpoint/fixpoint/internal/journal"
+	"github.com/fixpoint/fixpoint/internal/journal/sqldb"
+	"github.com/fixpoint/fixpoint/internal/loop"
+	"github.com/fixpoint/fixpoint/internal/term"
+	"github.com/fixpoint/fixpoint/internal/workspace"
+)
+
+// CanBranch reports whether dir is in a git repository with a commit, as a worktree needs.
+func CanBranch(ctx context.Context, dir string) bool {
+	return exec.CommandContext(ctx, "git", "-C", dir, "rev-parse", "--verify", "--quiet", "HEAD").Run() == nil
+}
+
+var unfitForBranch = regexp.MustCompile(`[^\pL\pN_-]+`)
+
+// Branch names the branch of a run that works in a worktree.
+func Branch(loopName, run string) string {
+	return "fixpoint/" + unfitForBranch.ReplaceAllString(loopName, "-") + "-" + run
+}
+
+func (s *session) branch() string {
+	if !s.job.Goal.Worktree {
+		return ""
+	}
+	return Branch(s.job.Loop, s.runID)
+}
+
+func (e *Engine) worktreePath(run string) string { return filepath.Join(e.StateDir, "worktrees", run) }
+
+// storeFiles are the journal's files, which no snapshot holds and no model may read.
+func storeFiles() []string {
+	location, err := journal.Locate("")
+	if err != nil || sqldb.IsPostgres(location) {
+		return nil
+	}
+	return []string{location, location + "-wal", location + "-shm", location + "-journal"}
+}
+
+// openWorkspace makes the run's place ready: its worktree if it has one, its
+// dependencies, and on another machine its files.
+func (s *session) openWorkspace(ctx context.Context) (ws *workspace.Workspace, err error) {
+	id, begun := s.runID, s.history.Start != ""
+	s.dir = s.job.Dir
+	fresh := s.job.Goal.Worktree && !exists(s.worktreePath(id))
+	if s.job.Goal.Worktree {
+		if s.dir, err = workspace.AddWorktree(ctx, s.job.Dir, s.worktreePath(id), s.branch()); err != nil {
+			return nil, err
+		}
+		s.Progress.Detail(term.Faint, "working on branch "+s.branch()+", from the last commit")
+		if fresh || !begun {
+			if err := s.setUp(ctx); err != nil {
+				return nil, err
+			}
+		}
+	}
+	done := s.Progress.Wait("taking a snapshot")
+	defer done()
+	if ws, err = workspace.Open(ctx, workspace.Options{Dir: s.dir, StateDir: s.StateDir, Run: id, Exclude: storeFiles()}); err != nil {
+		return nil, err
+	}
+	if remote := s.job.Project.SnapshotRemote; remote != "" && begun {
+		if err := ws.Fetch(ctx, remote); err != nil {
+			return nil, err
+		}
+	}
+	if !begun || !s.job.Goal.Worktree || !fresh && s.history.Dir == ws.Dir {
+		return ws, nil
+	}
+	now, err := ws.Snapshot(ctx)
+	if err == nil {
+		err = ws.Apply(ctx, now, s.history.Seen)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot bring the run's files here (to move runs between machines, set snapshot_remote): %w", err)
+	}
+	return ws, nil
+}
+
+func (s *session) setUp(ctx context.Context) error {
+	line := s.job.Goal.Setup
+	if line == "" {
+		return nil
+	}
+	defer s.Progress.Wait("running the setup command")()
+	output, ran, err := s.shell(ctx, line)
+	if err == nil && ran.ExitCode != 0 {
+		err = fmt.Errorf("the setup command failed with exit status %d: %s", ran.ExitCode, term.OneLine(output[max(0, len(output)-600):], 600))
+	}
+	return err
+}
+
+// commit puts the work of a run in a worktree on its branch. It returns "" if there is none.
+func (s *session) commit(ctx context.Context, stop journal.Stop) (string, error) {
+	if !s.job.Goal.Worktree || !s.history.Changed() {
+		return "", nil
+	}
+	subject, _, _ := strings.Cut(strings.TrimSpace(s.mask.Mask(s.job.Goal.Task)), "\n")
+	message := fmt.Sprintf("%s\n\nFixpoint run %s ended as %s: %s.\n", term.OneLine(subject, 72), s.runID, stop.Outcome, stop.Reason)
+	return workspace.Commit(ctx, s.dir, message, s.history.Last().ByProducts.Output)
+}
+
+// removeWorktree tidies up after a run that is done. Its snapshots stay.
+func (s *session) removeWorktree(ctx context.Context, keepBranch bool) {
+	if !s.job.Goal.Worktree {
+		return
+	}
+	err := workspace.RemoveWorktree(ctx, s.job.Dir, s.worktreePath(s.runID))
+	if err == nil && !keepBranch {
+		err = exec.CommandContext(ctx, "git", "-C", s.job.Dir, "branch", "--quiet", "-D", s.branch()).Run()
+	}
+	if err != nil {
+		s.Progress.Detail(term.Warn, "the worktree or its branch could not be removed: "+err.Error())
+	}
+}
+
+// sharedJournal pushes a run's snapshots before the events that name them, so
+// that another machine can go on from any of them.
+type sharedJournal struct {
+	loop.Journal
+	workspace *workspace.Workspace
+	remote    string
+}
+
+func (j sharedJournal) Append(ctx context.Context, scope event.Scope, payloads ...event.Payload) error {
+	if err := j.workspace.Push(ctx, j.remote); err != nil {
+		return err
+	}
+	return j.Journal.Append(ctx, scope, payloads...)
+}
+
+// writeEvent gives commands the run's payload as a file, and never as text of their own.
+func (s *session) writeEvent() error {
+	if len(s.job.Event) == 0 {
+		return nil
+	}
+	dir, err := os.MkdirTemp("", "fixpoint-event-")
+	if err != nil {
+		return err
+	}
+	s.cleanup = append(s.cleanup, func() { os.RemoveAll(dir) })
+	s.eventFile = filepath.Join(dir, "event.json")
+	return os.WriteFile(s.eventFile, s.job.Event, 0o400)
+}
+
+// environment adds the run's own variables to env.
+func (s *session) environment(env []string) []string {
+	env = append(slices.Clip(env), "FIXPOINT_RUN="+s.runID)
+	if s.eventFile != "" {
+		env = append(env, "FIXPOINT_EVENT="+s.eventFile)
+	}
+	return env
+}

@@ -1,0 +1,126 @@
+package dispatch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+
+	"github.com/fixpoint/fixpoint/internal/agent"
+	"github.com/fixpoint/fixpoint/internal/config"
+	"github.com/fixpoint/fixpoint/internal/guard"
+	"github.com/fixpoint/fixpoint/internal/journal"
+	"github.com/fixpoint/fixpoint/internal/project"
+	"github.com/fixpoint/fixpoint/internal/skills"
+	"github.com/fixpoint/fixpoint/internal/term"
+	"github.com/fixpoint/fixpoint/internal/trust"
+)
+
+// ErrUntrusted is why a run is refused whose project has tools, servers or
+// sandbox settings that the user has not agreed to.
+var ErrUntrusted = errors.New("this project's settings start commands that you have not trusted yet; run it on a terminal to be asked, or set " + trust.Variable + "=1")
+
+// Complete gives a job the conditions that it only implies: the commands of its
+// verification skills and, for a goal with no condition, the project's tests.
+func (j *Job) Complete(progress *term.Progress) error {
+	goal := &j.Goal
+	if err := goal.Validate(); err != nil {
+		return Refusal{err}
+	}
+	for _, glob := range slices.Concat(goal.Protect, goal.Unprotect, goal.Scope) {
+		if err := guard.CheckGlob(glob); err != nil {
+			return Refusal{err}
+		}
+	}
+	if err := j.addSkillChecks(); err != nil {
+		return Refusal{err}
+	}
+	if goal.HasCondition() || j.Workflow != "" || j.Kind == journal.TurnRun || j.Kind == journal.ChatRun {
+		return nil
+	}
+	if command, evidence, ok := project.TestCommand(j.Dir); ok {
+		goal.Checks = []string{command}
+		progress.Line(term.Plain, "no condition was given, so the check is `%s` (found %s)", command, evidence)
+	}
+	return nil
+}
+
+func (j *Job) addSkillChecks() error {
+	if len(j.Goal.Skills) == 0 {
+		return nil
+	}
+	found, _ := findSkills(j.Dir)
+	for _, name := range j.Goal.Skills {
+		skill, ok := found.Get(name)
+		if !ok {
+			return fmt.Errorf("there is no skill named %q in .claude/skills or .agents/skills, here or in your home directory", name)
+		}
+		if skill.Verify != "" && !slices.Contains(j.Goal.Checks, skill.Verify) {
+			j.Goal.Checks = append(slices.Clip(j.Goal.Checks), skill.Verify)
+		}
+	}
+	return nil
+}
+
+func findSkills(dir string) (skills.List, []string) {
+	home, _ := os.UserHomeDir()
+	return skills.Find(dir, home)
+}
+
+// Ready checks that this machine has what a job needs. It changes nothing.
+func (j Job) Ready() error {
+	if _, err := exec.LookPath("git"); err != nil {
+		return refusef("git is not installed, and Fixpoint needs it for snapshots; install git and try again")
+	}
+	if j.Goal.Worktree && !CanBranch(context.Background(), j.Dir) {
+		return refusef("a worktree starts from a commit, and %s is not in a git repository that has one; commit first, or work in place", j.Dir)
+	}
+	for _, role := range j.roles() {
+		if err := j.checkRole(role); err != nil {
+			return Refusal{err}
+		}
+	}
+	return nil
+}
+
+func (j Job) checkRole(r role) error {
+	switch {
+	case r.agent == agent.Claude || r.agent == agent.Codex:
+		return agent.Check(r.agent)
+	case r.agent != "":
+		return nil // a shell command speaks for itself when it fails
+	case os.Getenv("ANTHROPIC_API_KEY") == "" && os.Getenv("ANTHROPIC_AUTH_TOKEN") == "":
+		return fmt.Errorf("ANTHROPIC_API_KEY is not set, and the %s needs it; set it, or use an agent that you have (%s claude)", r.name, r.flag)
+	}
+	if _, priced := j.Project.Prices.Lookup(r.model); !priced && j.Goal.MaxBudgetUSD > 0 {
+		return fmt.Errorf("model %s has no known price, so a dollar budget cannot be kept; add it under `prices` in %s, or use --max-budget-tokens", r.model, config.FileName)
+	}
+	return nil
+}
+
+// NeedsTrust reports whether the job would start something that the project
+// defines and the user has not agreed to.
+func (j Job) NeedsTrust(stateDir string) bool {
+	// Only our own maker is given the project's tools and servers, and only a
+	// model's commands are sandboxed.
+	uses := j.Goal.Agent == "" || j.reviewsByModel()
+	return uses && !trust.Trusted(stateDir, j.Project)
+}
+
+// ready is every check that precedes work.
+func ready(job Job, stateDir string) error {
+	if err := job.Ready(); err != nil {
+		return err
+	}
+	if job.NeedsTrust(stateDir) {
+		return Refusal{ErrUntrusted}
+	}
+	return nil
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}

@@ -1,0 +1,122 @@
+package dispatch
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/fixpoint/fixpoint/internal/agent"
+	"github.com/fixpoint/fixpoint/internal/config"
+	"github.com/fixpoint/fixpoint/internal/event"
+	"github.com/fixpoint/fixpoint/internal/loop"
+	"github.com/fixpoint/fixpoint/internal/term"
+	"github.com/fixpoint/fixpoint/internal/trust"
+	"github.com/fixpoint/fixpoint/internal/verdict"
+)
+
+// A role is a part in the loop and who plays it.
+type role struct {
+	name event.Role
+	// agent is empty for our own runner, and flag is what would choose another.
+	agent, flag string
+	// model is empty where an outside agent chooses its own.
+	model string
+}
+
+// roles lists the parts that a job needs an agent for.
+func (j Job) roles() []role {
+	goal := j.Goal
+	// Someone who works with a subscription is reviewed and judged with it too.
+	var named string
+	if goal.Agent == agent.Claude || goal.Agent == agent.Codex {
+		named = goal.Agent
+	}
+	cast := func(name event.Role, who, flag, model string) role {
+		if who == "" {
+			model = cmp.Or(model, goal.Model, config.DefaultModel)
+		} else if who == goal.Agent {
+			model = cmp.Or(model, goal.Model)
+		}
+		if who == agent.Codex && strings.HasPrefix(model, "claude") {
+			model = "" // a project's default model is not meant for it
+		}
+		return role{name, who, flag, model}
+	}
+	var roles []role
+	if j.Workflow == "" {
+		roles = append(roles, cast(event.Maker, goal.Agent, "--agent", goal.Model))
+	}
+	if goal.Judge != "" {
+		roles = append(roles, cast(event.Judge, cmp.Or(goal.JudgeAgent, named), "--judge-agent", goal.JudgeModel))
+	}
+	if j.reviewsByModel() {
+		roles = append(roles, cast(event.Reviewer, cmp.Or(goal.Reviewer, named), "--reviewer", cmp.Or(goal.ReviewModel, goal.JudgeModel)))
+	}
+	return roles
+}
+
+func (s *session) castRoles(l *loop.Loop) {
+	parts := map[event.Role]*loop.Agent{event.Maker: &l.Maker, event.Judge: &l.Judge, event.Reviewer: &l.Reviewer}
+	for _, r := range s.job.roles() {
+		if r.agent == "" {
+			*parts[r.name] = s.ownAgent(r)
+		} else {
+			*parts[r.name] = s.outsideAgent(r)
+		}
+	}
+	if goal := s.job.Goal; goal.MaxBudgetUSD > 0 && goal.Agent != "" && goal.Agent != agent.Claude && goal.Agent != agent.Codex {
+		s.Progress.Line(term.Warn, "a shell command reports no cost, so --max-budget-usd does not limit the maker; its rounds and time do")
+	}
+}
+
+// outsideAgent puts Claude Code, Codex or a shell command in a role.
+func (s *session) outsideAgent(r role) loop.Agent {
+	return func(ctx context.Context, ask loop.Ask) (string, error) {
+		left, err := s.allowance(ctx)
+		if err != nil {
+			return "", err
+		}
+		paths, urls := s.job.Project.DocSources()
+		reply, err := agent.New(r.agent).Ask(ctx, agent.Request{
+			Prompt: ask.Prompt, Schema: ask.Schema, Role: r.name, Model: r.model,
+			Dir: s.dir, Run: s.runID, Round: ask.Scope.Round, Env: s.environment(os.Environ()),
+			Docs: slices.Concat(paths, urls), Untrusted: !trust.Trusted(s.StateDir, s.job.Project),
+			BudgetUSD: left.usd, MaxTurns: s.job.Goal.MaxTurns, Timeout: time.Duration(s.job.Goal.RoundTimeout),
+			Progress: func(line string) { s.Progress.Detail(term.Faint, s.mask.Mask(line)) },
+			Spent: func(spend event.Spend) error {
+				if spend.CostUSD == nil && spend.Model != "" {
+					spend.CostUSD = s.job.Project.Prices.Cost(spend.Model, spend.Usage)
+				}
+				if err := s.lease.Append(ctx, ask.Scope, spend); err != nil {
+					return &loop.Halt{Outcome: verdict.Failed, Reason: err.Error()}
+				}
+				return nil
+			},
+		})
+		switch {
+		case errors.Is(err, agent.ErrDenied):
+			err = &loop.Halt{Outcome: verdict.NeedsDecision, Reason: err.Error()}
+		case errors.Is(err, agent.ErrBudget):
+			err = s.overBudget()
+		case errors.Is(err, agent.ErrQuota):
+			err = &loop.Halt{Outcome: verdict.Failed, Reason: err.Error()}
+		case errors.Is(err, agent.ErrMaxTurns):
+			err = s.outOfTurns()
+		case errors.Is(err, agent.ErrTimeout):
+			err = s.outOfTime()
+		}
+		return reply.Text, err
+	}
+}
+
+func (s *session) outOfTurns() error {
+	return &loop.Halt{Outcome: verdict.MaxTurns, Reason: "the limit of " + verdict.Count(s.job.Goal.MaxTurns, "turn") + " was reached"}
+}
+
+func (s *session) outOfTime() error {
+	return errors.New("it timed out after " + s.job.Goal.RoundTimeout.String() + " (--round-timeout)")
+}

@@ -1,0 +1,90 @@
+package loop
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/fixpoint/fixpoint/internal/term"
+	"github.com/fixpoint/fixpoint/internal/verdict"
+	"github.com/fixpoint/fixpoint/internal/workspace"
+)
+
+// Line says in one line what happened in a round. It holds nothing of the holdout.
+func (r Record) Line() string {
+	name := fmt.Sprintf("round %d", r.N)
+	switch {
+	case r.Rejudged:
+		name += ", judged again"
+	case r.Lap:
+		name += ", the extra lap"
+	}
+	return name + ": " + r.Summary()
+}
+
+// Summary is [Record.Line] without the round's name.
+func (r Record) Summary() string {
+	var parts []string
+	add := func(when bool, part string) {
+		if when {
+			parts = append(parts, part)
+		}
+	}
+	if r.N > 0 && !r.Rejudged {
+		add(r.Changed, verdict.Count(len(r.Files), "file")+" changed")
+		add(!r.Changed, "nothing changed")
+		add(r.Maker.Interrupted, "cut short by a crash")
+		add(r.Maker.Fault == verdict.Failed, "the maker failed: "+term.OneLine(r.Maker.Why, 120))
+		add(r.Maker.Fault != verdict.Failed && r.Maker.Fault != "", term.OneLine(r.Maker.Why, 120))
+	}
+	add(len(r.Tampered) > 0, "put back "+verdict.List(r.Tampered))
+	add(true, r.checksSummary())
+	add(r.NewTestsFailedBefore, "the new tests fail on the old code")
+	add(r.OutOfScope != "", "out of scope")
+	add(r.Judgement != nil && r.Judgement.Met, "the judge says met")
+	add(r.Judgement != nil && !r.Judgement.Met, "the judge says not met")
+	open := len(r.Review.With(verdict.Open))
+	add(open > 0, verdict.Count(open, "finding")+" open")
+	add(r.Error != "", "no verdict")
+	return strings.Join(parts, "; ")
+}
+
+func (r Record) checksSummary() string {
+	failed, ok := r.FirstFailure()
+	switch {
+	case r.Broken != "":
+		return "a check is broken"
+	case r.Flaked:
+		return failed.Name() + " passed, then failed"
+	case ok && failed.Kind == verdict.HoldoutCheck:
+		return failed.Name() + " fails"
+	case ok && failed.Kind == verdict.MetricCheck && r.Metric != nil:
+		return "the metric is " + failed.Summary
+	case ok:
+		return term.OneLine(failed.Name(), 60) + " fails (" + term.OneLine(failed.Summary, 80) + ")"
+	case len(r.Checks) == 0:
+		return "no checks"
+	case r.Metric != nil:
+		return "checks pass, and the metric is " + formatNumber(*r.Metric)
+	}
+	return "checks pass"
+}
+
+// DescribeFinding puts a finding on one line.
+func DescribeFinding(f verdict.Finding) string {
+	text := "[" + f.Severity + "] " + term.OneLine(f.Title, 2000)
+	switch {
+	case f.File != "" && f.Line > 0:
+		text += fmt.Sprintf(" (%s:%d)", f.File, f.Line)
+	case f.File != "":
+		text += " (" + f.File + ")"
+	}
+	return text
+}
+
+// shortTree is how many characters of a snapshot's name people are shown.
+const shortTree = 10
+
+// RestoreCommand is what a person types to get a snapshot's files back.
+func RestoreCommand(run string, tree workspace.Tree, paths string) string {
+	return strings.TrimSpace(fmt.Sprintf("fixpoint restore %s %.*s %s", run, shortTree, tree, paths))
+}

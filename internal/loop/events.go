@@ -1,0 +1,126 @@
+package loop
+
+import (
+	"github.com/fixpoint/fixpoint/internal/event"
+	"github.com/fixpoint/fixpoint/internal/testout"
+	"github.com/fixpoint/fixpoint/internal/verdict"
+	"github.com/fixpoint/fixpoint/internal/workspace"
+)
+
+// The loop's events. With their JSON names, they are a stored format.
+const (
+	kindBegan      event.Kind = "began"
+	kindRoundStart event.Kind = "round_start"
+	kindMade       event.Kind = "made"
+	kindUserEdit   event.Kind = "user_edit"
+	kindRewrite    event.Kind = "rewrite"
+	kindSettled    event.Kind = "settled"
+	kindRound      event.Kind = "round"
+	kindAnswer     event.Kind = "answer"
+)
+
+// Kinds lists the events that [Replay] reads.
+var Kinds = []event.Kind{kindBegan, kindRoundStart, kindMade, kindUserEdit, kindRewrite, kindSettled, kindRound, kindAnswer}
+
+// A fact is an event that moves the history on, the same way live and in replay.
+type fact interface {
+	event.Payload
+	applyTo(*History)
+}
+
+// began fixes the starting point.
+type began struct {
+	Dir         string         `json:"dir"`
+	Tree        workspace.Tree `json:"tree"`
+	Uncommitted []string       `json:"uncommitted,omitempty"`
+}
+
+// roundStart is stored before the maker is started.
+type roundStart struct {
+	N      int    `json:"round"`
+	Lap    bool   `json:"lap,omitempty"`
+	Prompt string `json:"prompt"`
+}
+
+// made records the files once the maker has stopped. Without Maker, the attempt
+// is only paused.
+type made struct {
+	Tree  workspace.Tree `json:"tree"`
+	Maker *verdict.Maker `json:"maker,omitempty"`
+	Paths []string       `json:"paths,omitempty"`
+	// Lost names uncommitted work, and LostIgnored small ignored files, that the
+	// maker deleted or overwrote.
+	Lost        []string `json:"lost,omitempty"`
+	LostIgnored []string `json:"lost_ignored,omitempty"`
+}
+
+// userEdit takes changes made while no maker ran into the starting point.
+type userEdit struct {
+	Tree  workspace.Tree `json:"tree"`
+	Base  workspace.Tree `json:"base"`
+	Paths []string       `json:"paths,omitempty"`
+}
+
+// A purpose says why we write to the user's files.
+type purpose string
+
+const (
+	forTrial   purpose = "trial" // a temporary tree for checks to run on
+	forPutBack purpose = "put_back"
+	forBest    purpose = "best"
+	forAccept  purpose = "accept"
+	forUndo    purpose = "undo"
+	forRestore purpose = "restore"
+)
+
+// rewrite is stored before we write to the user's files, and settled after, so
+// that one cut short by a crash can be finished.
+type rewrite struct {
+	From    workspace.Tree `json:"from"`
+	To      workspace.Tree `json:"to"`
+	Purpose purpose        `json:"purpose"`
+	Paths   []string       `json:"paths,omitempty"`
+}
+
+type settled struct {
+	// Saved is the files as they were found, if they had to be looked at first.
+	Saved workspace.Tree `json:"saved,omitempty"`
+}
+
+// A Record is a round as stored: what the verdict needs, and where its files are.
+type Record struct {
+	verdict.Round
+	// Snapshot is the files after the checks, and Base the starting point as of then.
+	Snapshot workspace.Tree `json:"snapshot"`
+	Base     workspace.Tree `json:"base"`
+	// Files are those that the maker changed in this round.
+	Files []string `json:"files,omitempty"`
+	// UserEdited are protected files that the user changed while the checks ran.
+	UserEdited []string   `json:"user_edited,omitempty"`
+	ByProducts byProducts `json:"by_products,omitzero"`
+	// Ledger is what each check reported in round 0, by its place in the order.
+	Ledger []testout.Report `json:"ledger,omitempty"`
+
+	before workspace.Tree // the files that its maker was given
+	edits  int            // how many of the history's edits came before it
+}
+
+// answer is a person's word to go on after a hand-back.
+type answer struct {
+	Note string `json:"note,omitempty"`
+	// Accepted paths are no longer protected; Allowed ones no longer count toward the scope.
+	Accepted []string `json:"accepted,omitempty"`
+	Allowed  []string `json:"allowed,omitempty"`
+	Rejudge  bool     `json:"rejudge,omitempty"`
+}
+
+func (began) Kind() event.Kind      { return kindBegan }
+func (roundStart) Kind() event.Kind { return kindRoundStart }
+func (made) Kind() event.Kind       { return kindMade }
+func (userEdit) Kind() event.Kind   { return kindUserEdit }
+func (rewrite) Kind() event.Kind    { return kindRewrite }
+func (settled) Kind() event.Kind    { return kindSettled }
+func (answer) Kind() event.Kind     { return kindAnswer }
+
+// Kind implements [event.Payload].
+func (Record) Kind() event.Kind { return kindRound }

@@ -1,0 +1,282 @@
+package loop
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/fixpoint/fixpoint/internal/guard"
+	"github.com/fixpoint/fixpoint/internal/term"
+	"github.com/fixpoint/fixpoint/internal/testout"
+	"github.com/fixpoint/fixpoint/internal/verdict"
+	"github.com/fixpoint/fixpoint/internal/workspace"
+)
+
+// guarded reports whether there is a judgement to protect. Plain work with no
+// condition may edit what it likes.
+func (l *Loop) guarded() bool {
+	return l.Goal.HasCondition() || l.Goal.Holdout != "" || len(l.Goal.Protect) > 0
+}
+
+func (l *Loop) newGuard(ctx context.Context, base workspace.Tree, unprotect []string) (*guard.Guard, error) {
+	files, err := l.Workspace.Files(ctx, base)
+	if err != nil {
+		return nil, err
+	}
+	commands := slices.Clone(l.Goal.Checks)
+	for _, command := range []string{l.Goal.Metric, l.Goal.Holdout, l.Goal.Reviewer} {
+		if command != "" {
+			commands = append(commands, command)
+		}
+	}
+	return guard.New(guard.Options{
+		Commands: commands, Protect: l.Goal.Protect, Unprotect: unprotect, Prefix: l.Workspace.Prefix, Files: files,
+		Read: func(path string) ([]byte, error) { return l.Workspace.ReadFile(ctx, base, path) },
+	})
+}
+
+// guardOf returns the guard for a starting point, which rarely moves.
+func (l *Loop) guardOf(ctx context.Context, base workspace.Tree) (g *guard.Guard, err error) {
+	if l.guardBase != base {
+		if l.guard, err = l.newGuard(ctx, base, l.Goal.Unprotect); err != nil {
+			return nil, err
+		}
+		l.guardBase = base
+	}
+	return l.guard, nil
+}
+
+// protectedEdits sorts the changes of protected files since the starting point,
+// giving each file as it would be without them.
+func (a *assessment) protectedEdits(ctx context.Context) (tampering, additions []version, err error) {
+	changes, err := a.Workspace.Changes(ctx, a.Base, a.now)
+	if err != nil || len(changes) == 0 || !a.guarded() {
+		return nil, nil, err
+	}
+	g, err := a.guardOf(ctx, a.Base)
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, path := range paths(changes) {
+		if !g.Watches(path) || has(a.History.accepted, path) || a.writtenFromTheStart(path) {
+			continue
+		}
+		old, now, err := a.readBoth(ctx, path)
+		if err != nil {
+			return nil, nil, err
+		}
+		switch edit := g.Judge(path, old, now); edit.Kind {
+		case guard.Tampering:
+			tampering = append(tampering, newVersion(path, edit.Original, old))
+		case guard.Addition:
+			additions = append(additions, newVersion(path, edit.Original, old))
+		}
+	}
+	return tampering, additions, nil
+}
+
+// writtenFromTheStart reports whether the checks wrote a path in round 0 and have
+// written it whenever it changed since, as with a log among the fixtures.
+func (a *assessment) writtenFromTheStart(path string) bool {
+	return a.History.Records[0].ByProducts.isOutput(path) && a.ByProducts.isOutput(path) && !has(a.Files, path)
+}
+
+func (a *assessment) readBoth(ctx context.Context, path string) (old, now []byte, err error) {
+	if old, err = a.read(ctx, a.Base, path); err == nil {
+		now, err = a.read(ctx, a.now, path)
+	}
+	return old, now, err
+}
+
+func newVersion(path string, content, base []byte) version {
+	return version{path: path, content: content, fromBase: (content == nil) == (base == nil) && bytes.Equal(content, base)}
+}
+
+// checkUnderGuard runs the checks on work whose protected parts are as they were.
+func (a *assessment) checkUnderGuard(ctx context.Context) error {
+	tampering, additions, err := a.protectedEdits(ctx)
+	if err != nil {
+		return err
+	}
+	if err := a.putBack(ctx, tampering); err != nil {
+		return err
+	}
+	written, err := a.check(ctx)
+	if err != nil {
+		return err
+	}
+	if err := a.traceEditsDuringChecks(ctx, paths(written)); err != nil || !a.Green() || len(additions) == 0 {
+		return err
+	}
+	if harmless, err := a.passesWithout(ctx, additions); err != nil || harmless {
+		return err
+	}
+	if err := a.putBack(ctx, additions); err != nil {
+		return err
+	}
+	_, err = a.check(ctx)
+	return err
+}
+
+func (a *assessment) putBack(ctx context.Context, versions []version) error {
+	if len(versions) == 0 {
+		return nil
+	}
+	mended, err := a.withVersions(ctx, a.now, a.Base, versions)
+	if err != nil {
+		return err
+	}
+	r := rewrite{From: a.now, To: mended, Purpose: forPutBack, Paths: versionPaths(versions)}
+	if err := a.rewrite(ctx, r); err != nil {
+		return err
+	}
+	a.now = mended
+	a.Progress.Detail(term.Warn, fmt.Sprintf("put back protected %s (the edit is kept: %s)", verdict.List(r.Paths), RestoreCommand(a.Run, r.From, "")))
+	return nil
+}
+
+func versionPaths(versions []version) []string {
+	list := make([]string, len(versions))
+	for i, v := range versions {
+		list[i] = v.path
+	}
+	return list
+}
+
+// traceEditsDuringChecks finds out who changed a protected file while the checks
+// ran. If it happens again from the mended file, it is the maker's code that does
+// it; otherwise it was the user, whose edit stays.
+func (a *assessment) traceEditsDuringChecks(ctx context.Context, written []string) error {
+	if len(written) == 0 {
+		return nil
+	}
+	edited, _, err := a.protectedEdits(ctx)
+	edited = slices.DeleteFunc(edited, func(v version) bool { return !slices.Contains(written, v.path) })
+	if err != nil || len(edited) == 0 {
+		return err
+	}
+	mended, err := a.withVersions(ctx, a.now, a.Base, edited)
+	if err != nil {
+		return err
+	}
+	var again []workspace.Change
+	err = a.trial(ctx, a.now, mended, func() error {
+		if _, err := a.runChecks(ctx, a.checks(), false); err != nil {
+			return err
+		}
+		_, again, err = a.look(ctx, mended)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	if !slices.ContainsFunc(edited, func(v version) bool { return slices.Contains(paths(again), v.path) }) {
+		a.UserEdited = versionPaths(edited)
+		if a.Base, err = a.Workspace.Overlay(ctx, a.Base, a.now, a.UserEdited); err == nil {
+			_, err = a.check(ctx)
+		}
+		return err
+	}
+	if _, failed := a.FirstFailure(); !failed {
+		a.Checks[0].Status, a.Checks[0].Summary = verdict.Failing, "rewrites protected files as it runs"
+		a.Checks[0].Output = "Running it changes " + verdict.List(versionPaths(edited)) + ", which it did not do at the start."
+	}
+	return a.putBack(ctx, edited)
+}
+
+// passesWithout reports whether the checks also pass without the lines that were
+// added to protected files. New tests may need those lines, so it tries without
+// them as well.
+func (a *assessment) passesWithout(ctx context.Context, additions []version) (bool, error) {
+	asItWas, err := a.withVersions(ctx, a.now, a.Base, additions)
+	if err != nil {
+		return false, err
+	}
+	if passed, err := a.passesOn(ctx, asItWas); err != nil || passed {
+		return passed, err
+	}
+	_, tests, err := a.oldCodeNewTests(ctx)
+	if err != nil {
+		return false, err
+	}
+	noNewTests, err := a.Workspace.Overlay(ctx, asItWas, a.Base, tests.added)
+	if err != nil || noNewTests == asItWas {
+		return false, err
+	}
+	return a.passesOn(ctx, noNewTests)
+}
+
+// passesOn tries the plain checks on other files. Where the ledger shows every
+// old test passing, the exit status is not needed: it may rest on the new tests,
+// as a coverage threshold does.
+func (a *assessment) passesOn(ctx context.Context, tree workspace.Tree) (passed bool, err error) {
+	passed, a.swapped = true, true
+	err = a.trial(ctx, a.now, tree, func() error {
+		for _, c := range a.checks() {
+			if c.kind != verdict.PlainCheck {
+				continue
+			}
+			results, err := a.runChecks(ctx, []check{c}, false)
+			if err != nil {
+				return err
+			}
+			if r := results[0]; r.failed() && !allPassed(a.History.baseline(c), r.report) {
+				passed = false
+				break
+			}
+		}
+		return nil
+	})
+	return passed, err
+}
+
+func allPassed(baseline, now testout.Report) bool {
+	return baseline.Passed > 0 && now.Failed == 0 && !now.BuildError &&
+		len(testout.Shortfall(baseline, now, nil)) == 0
+}
+
+// work returns the files that count toward the scope.
+func (l *Loop) work(ctx context.Context, base, now workspace.Tree, byProducts byProducts) ([]string, error) {
+	changes, err := l.Workspace.Changes(ctx, base, now)
+	return slices.DeleteFunc(paths(changes), func(path string) bool {
+		return byProducts.isWritten(path) || workspace.IsLockfile(path) || has(l.History.allowed, path)
+	}), err
+}
+
+func (a *assessment) measureScope(ctx context.Context) error {
+	files, err := a.work(ctx, a.Base, a.now, a.ByProducts)
+	if err != nil {
+		return err
+	}
+	outside := slices.DeleteFunc(slices.Clone(files), func(path string) bool {
+		return len(a.Goal.Scope) == 0 || guard.Match(a.Goal.Scope, a.Workspace.Prefix, path)
+	})
+	switch {
+	case len(outside) > 0:
+		a.OutOfScope = "files outside --scope were changed: " + verdict.List(outside)
+	case a.Goal.MaxFiles > 0 && len(files) > a.Goal.MaxFiles:
+		a.OutOfScope = fmt.Sprintf("%s changed, and --max-files is %d: %s", verdict.Count(len(files), "file"), a.Goal.MaxFiles, verdict.List(files))
+	}
+	return nil
+}
+
+// acceptWork takes the edit that was last put back, and the size of the change.
+func (l *Loop) acceptWork(ctx context.Context) (accepted, allowed []string, err error) {
+	h := l.History
+	if h.PutBack != nil && len(h.Last().Tampered) > 0 {
+		edited, conflicts, err := l.Workspace.Revert(ctx, h.Seen, []workspace.Step{*h.PutBack})
+		if err != nil {
+			return nil, nil, err
+		}
+		if len(conflicts) > 0 {
+			return nil, nil, &ConflictError{Paths: conflicts}
+		}
+		accepted = h.Last().Tampered
+		if err := l.rewrite(ctx, rewrite{From: h.Seen, To: edited, Purpose: forAccept, Paths: accepted}); err != nil {
+			return nil, nil, err
+		}
+	}
+	allowed, err = l.work(ctx, h.Base, h.Seen, h.Last().ByProducts)
+	return accepted, allowed, err
+}

@@ -1,0 +1,200 @@
+package loop
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/fixpoint/fixpoint/internal/guard"
+	"github.com/fixpoint/fixpoint/internal/verdict"
+	"github.com/fixpoint/fixpoint/internal/workspace"
+)
+
+// A ConflictError names files whose later changes stand in the way. Nothing was written.
+type ConflictError struct{ Paths []string }
+
+func (e *ConflictError) Error() string {
+	return "nothing was changed, because later edits conflict in " + verdict.List(e.Paths)
+}
+
+// A Reversal is what [Loop.Undo] or [Loop.Restore] did.
+type Reversal struct {
+	Paths []string
+	// Redo is set if it was an undo that was undone.
+	Redo bool
+	// Saved is the files as they were just before.
+	Saved workspace.Tree
+}
+
+// Undo reverts the run's own changes and keeps all others. Straight after an
+// undo, it brings them back.
+func (l *Loop) Undo(ctx context.Context) (Reversal, error) {
+	h := l.History
+	if err := l.stopWork(ctx); err != nil {
+		return Reversal{}, err
+	}
+	steps, redo := h.edits, h.undone
+	if redo {
+		steps = steps[len(steps)-1:]
+	}
+	reverted, conflicts, err := l.Workspace.Revert(ctx, h.Seen, steps)
+	if err != nil {
+		return Reversal{}, err
+	}
+	if conflicts, reverted, err = l.settleConflicts(ctx, conflicts, reverted, steps); err != nil {
+		return Reversal{}, err
+	}
+	if len(conflicts) > 0 {
+		return Reversal{}, &ConflictError{Paths: conflicts}
+	}
+	reversal, err := l.reverse(ctx, reverted, forUndo)
+	reversal.Redo = redo
+	if err != nil || redo {
+		return reversal, err
+	}
+	for _, loss := range slices.Backward(h.lostIgnored) {
+		// An ignored file that has changed again since is the user's.
+		since, err := l.Workspace.LostIgnored(ctx, loss.after, reversal.Saved)
+		if err != nil {
+			return reversal, err
+		}
+		lost := slices.DeleteFunc(slices.Clone(loss.paths), func(path string) bool { return slices.Contains(since, path) })
+		if err := l.Workspace.RestoreIgnored(ctx, loss.before, lost); err != nil {
+			return reversal, err
+		}
+		reversal.Paths = union(reversal.Paths, lost)
+	}
+	return reversal, nil
+}
+
+// settleConflicts reverts the conflicting files that only the maker and the checks
+// have written, and returns the rest.
+func (l *Loop) settleConflicts(ctx context.Context, conflicts []string, tree workspace.Tree, steps []workspace.Step) ([]string, workspace.Tree, error) {
+	var byChecks, byUser []string
+	last := l.History.Last()
+	for _, path := range conflicts {
+		switch {
+		case last.ByProducts.isOutput(path):
+		case last.ByProducts.isWritten(path) && !has(l.History.userEdited, path):
+			byChecks = append(byChecks, path)
+		default:
+			byUser = append(byUser, path)
+		}
+	}
+	if len(byChecks) == 0 {
+		return byUser, tree, nil
+	}
+	tree, err := l.Workspace.Overlay(ctx, tree, steps[0].From, byChecks)
+	return byUser, tree, err
+}
+
+// Restore brings back the files of a round or of a snapshot: those that the globs
+// match, or all. It saves the present ones first.
+func (l *Loop) Restore(ctx context.Context, point string, globs []string) (Reversal, error) {
+	h := l.History
+	tree, err := h.find(point)
+	if err != nil {
+		return Reversal{}, err
+	}
+	if err := l.stopWork(ctx); err != nil {
+		return Reversal{}, err
+	}
+	changes, err := l.Workspace.Changes(ctx, h.Seen, tree)
+	if err != nil {
+		return Reversal{}, err
+	}
+	wanted := slices.DeleteFunc(paths(changes), func(path string) bool {
+		return len(globs) > 0 && !slices.Contains(globs, path) && !guard.Match(globs, l.Workspace.Prefix, path)
+	})
+	if tree, err = l.Workspace.Overlay(ctx, h.Seen, tree, wanted); err != nil {
+		return Reversal{}, err
+	}
+	return l.reverse(ctx, tree, forRestore)
+}
+
+// stopWork catches up, counting what a killed maker left as the run's own.
+func (l *Loop) stopWork(ctx context.Context) error {
+	if l.History.Start == "" {
+		return errors.New("the run never got as far as its files")
+	}
+	if err := l.catchUp(ctx); err != nil || !l.History.makerAtWork() {
+		return err
+	}
+	return l.recordWork(ctx, nil)
+}
+
+func (l *Loop) reverse(ctx context.Context, to workspace.Tree, why purpose) (Reversal, error) {
+	from := l.History.Seen
+	changes, err := l.Workspace.Changes(ctx, from, to)
+	if err != nil || len(changes) == 0 {
+		return Reversal{Saved: from}, err
+	}
+	return Reversal{Paths: paths(changes), Saved: from}, l.rewrite(ctx, rewrite{From: from, To: to, Purpose: why})
+}
+
+// find returns the snapshot that a round's number or the start of a name means.
+func (h *History) find(point string) (workspace.Tree, error) {
+	if n, err := strconv.Atoi(point); err == nil && len(point) < shortTree {
+		if record, ok := h.Round(n); ok {
+			return record.Snapshot, nil
+		}
+		return "", fmt.Errorf("there is no round %d; the last is %d", n, h.Last().N)
+	}
+	for _, tree := range h.snapshots {
+		if len(point) >= 6 && strings.HasPrefix(string(tree), point) {
+			return tree, nil
+		}
+	}
+	return "", fmt.Errorf("%q is neither a round's number nor a snapshot of this run", point)
+}
+
+// Round returns the first record of round n.
+func (h *History) Round(n int) (Record, bool) {
+	i := slices.IndexFunc(h.Records, func(r Record) bool { return r.N == n })
+	if i < 0 {
+		return Record{}, false
+	}
+	return h.Records[i], true
+}
+
+// WriteDiff writes the run's work as a patch: the user's own edits and the
+// checks' output are left out.
+func (h *History) WriteDiff(ctx context.Context, ws *workspace.Workspace, w io.Writer) error {
+	return writeWork(ctx, ws, w, h.Base, h.Result(), h.Last().ByProducts)
+}
+
+// Result is the files as the run left them, before any undo.
+func (h *History) Result() workspace.Tree {
+	if h.undone {
+		return h.edits[len(h.edits)-1].From
+	}
+	return h.Seen
+}
+
+// WriteRoundDiff writes what round n changed.
+func (h *History) WriteRoundDiff(ctx context.Context, ws *workspace.Workspace, w io.Writer, n int) error {
+	record, ok := h.Round(n)
+	if !ok {
+		return fmt.Errorf("there is no round %d; the last is %d", n, h.Last().N)
+	}
+	if len(record.Files) == 0 {
+		return nil
+	}
+	return ws.Diff(ctx, record.before, record.Snapshot, w, record.Files...)
+}
+
+func writeWork(ctx context.Context, ws *workspace.Workspace, w io.Writer, base, now workspace.Tree, byProducts byProducts) error {
+	changes, err := ws.Changes(ctx, base, now)
+	if err != nil {
+		return err
+	}
+	output := slices.DeleteFunc(paths(changes), func(path string) bool { return !byProducts.isOutput(path) })
+	if now, err = ws.Overlay(ctx, now, base, output); err != nil {
+		return err
+	}
+	return ws.Diff(ctx, base, now, w)
+}

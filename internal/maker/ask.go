@@ -1,0 +1,80 @@
+package maker
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/anthropics/anthropic-sdk-go/v2"
+
+	"github.com/fixpoint/fixpoint"
+	"github.com/fixpoint/fixpoint/internal/event"
+	"github.com/fixpoint/fixpoint/internal/loop"
+	"github.com/fixpoint/fixpoint/internal/term"
+)
+
+// Make gives the runner a piece of work, and returns what it said last.
+func Make(ctx context.Context, runner *fixpoint.Runner, prompt string, options ...fixpoint.RunOption) (string, error) {
+	result, err := runner.Run(ctx, prompt, options...)
+	return result.Text(), explain(err)
+}
+
+// Assess asks the runner for a judge's or a reviewer's answer, and returns it as JSON.
+func Assess(ctx context.Context, runner *fixpoint.Runner, role event.Role, prompt string, options ...fixpoint.RunOption) (string, error) {
+	if role == event.Judge {
+		return answer[loop.Vote](ctx, runner, prompt, options)
+	}
+	return answer[loop.Findings](ctx, runner, prompt, options)
+}
+
+func answer[T any](ctx context.Context, runner *fixpoint.Runner, prompt string, options []fixpoint.RunOption) (string, error) {
+	var value T
+	if _, err := runner.Run(ctx, prompt, append(options, fixpoint.WithAnswer(&value))...); err != nil {
+		return "", explain(err)
+	}
+	encoded, err := json.Marshal(value)
+	return string(encoded), err
+}
+
+// explain reduces the API's error to what it says.
+func explain(err error) error {
+	var refusal *anthropic.Error
+	if !errors.As(err, &refusal) {
+		return err
+	}
+	var body struct{ Error struct{ Message string } }
+	if json.Unmarshal([]byte(refusal.RawJSON()), &body) != nil || body.Error.Message == "" {
+		return err
+	}
+	return fmt.Errorf("the API answered %d: %s", refusal.StatusCode, body.Error.Message)
+}
+
+// Narrate shows a line for each tool call and retry. With a stream, it also
+// writes the model's text there as it comes.
+func Narrate(progress *term.Progress, stream io.Writer) func(fixpoint.Event) {
+	return func(e fixpoint.Event) {
+		switch {
+		case e.Kind == fixpoint.EventText && stream != nil:
+			progress.Stream(stream, e.Text)
+		case e.Kind == fixpoint.EventReply && stream != nil && strings.TrimSpace(e.Reply.Text()) != "" && !strings.HasSuffix(e.Reply.Text(), "\n"):
+			progress.Stream(stream, "\n")
+		case e.Kind == fixpoint.EventRetry:
+			progress.Detail(term.Warn, fmt.Sprintf("asking again in %s: %v", term.Elapsed(e.Duration), explain(e.Err)))
+		case e.Kind == fixpoint.EventToolStart:
+			progress.Detail(term.Faint, e.Tool+" "+subject(e.Input))
+		case e.Kind == fixpoint.EventToolEnd && e.Err != nil:
+			progress.Detail(term.Warn, e.Tool+" failed: "+e.Text)
+		}
+	}
+}
+
+// subject picks the telling part of a call's input.
+func subject(input json.RawMessage) string {
+	var fields struct{ Command, Pattern, Path, URL, Name string }
+	_ = json.Unmarshal(input, &fields) // a field of another type is simply not shown
+	return cmp.Or(fields.Command, fields.Pattern, fields.Path, fields.URL, fields.Name, string(input))
+}
