@@ -4,7 +4,8 @@ import "strings"
 
 var (
 	pytestBanner  = lazy(`^=+ (test session starts|FAILURES|ERRORS|PASSES|short test summary info) =+$`)
-	pytestShort   = lazy(`^(PASSED|FAILED|ERROR|XFAIL|XPASS) (\S.*)$`)
+	pytestShort   = lazy(`^(?:(PASSED|FAILED|ERROR|XFAIL|XPASS)|SUB(FAILED)[(\[].*?[)\]]) ([^\s(].*)$`)
+	pytestSubtest = lazy(`^_+ \S+ (?:\[.*\]|.*\(.*\)) _+$`)
 	pytestVerbose = lazy(`^(\S+::.+?) (?:<- \S+ )?(PASSED|FAILED|ERROR|SKIPPED|XFAIL|XPASS)(?: \(.*\))? *(?:\[[ \d/%]+\])?$`)
 	pytestTotals  = lazy(`^(?:=+ )?(no tests (?:ran|collected)|[\d/]+ tests? collected.*|\d+ (?:passed|failed|skipped|deselected|xfailed|xpassed|warnings?|errors?|subtests [a-z]+)(?:, \d+ [a-z ]+)*) in [\d.]+(?:s| seconds)(?: \([\d:]+\))?(?: =+)?$`)
 	pytestCase    = lazy(`^(.+?)::([^\[ ]+(?:\[.*?\])?)(?: - .*| [^\]]*)?$`)
@@ -13,11 +14,12 @@ var (
 
 // pytest reads pytest at any verbosity. With -qq there are names but no totals.
 type pytest struct {
-	report      Report
-	section     string // the last banner of the current session
-	tests       testSet
-	loadErrors  int
-	namesPasses bool
+	report         Report
+	section        string // the last banner of the current session
+	tests          testSet
+	loadErrors     int
+	failedSubtests int
+	namesPasses    bool
 }
 
 func (p *pytest) read(line string) bool {
@@ -37,6 +39,8 @@ func (p *pytest) read(line string) bool {
 		return false
 	} else if m := find(pytestVerbose, "::", line); m != nil && p.section == "test session starts" {
 		p.put(m[1], m[2])
+	} else if p.section == "FAILURES" && find(pytestSubtest, " _", line) != nil && !strings.Contains(line, "[doctest]") {
+		p.failedSubtests++
 	}
 	return p.section != ""
 }
@@ -49,12 +53,12 @@ func (p *pytest) readSummary(line string) {
 		p.report.Partial = p.report.Partial || strings.Contains(line, "! stopping after ")
 		return
 	}
-	if file, _, _ := strings.Cut(m[2], " - "); m[1] == "ERROR" && !strings.Contains(file, "::") {
+	if file, _, _ := strings.Cut(m[3], " - "); m[1] == "ERROR" && !strings.Contains(file, "::") {
 		p.loadErrors++
 		p.report.unloaded(file)
 		return
 	}
-	p.put(m[2], m[1])
+	p.put(m[3], m[1]+m[2])
 }
 
 func (p *pytest) put(nodeID, word string) {
@@ -74,12 +78,13 @@ func (p *pytest) end(totals map[string]int) {
 	run := tally(p.tests.tests)
 	run.Runner, run.Tests = "pytest", p.tests.tests
 	errors := totals["error"] + totals["errors"] - p.loadErrors
+	failed := max(0, totals["failed"]-p.failedSubtests)
 	if run.Failed == 0 {
-		run.Failed = totals["failed"]
+		run.Failed = max(failed, min(totals["failed"], 1))
 		run.BuildError = errors > 0
 	}
 	if !p.namesPasses {
-		run.Passed = max(0, totals["passed"]-max(0, totals["failed"]+errors-run.Failed))
+		run.Passed = max(0, totals["passed"]-max(0, errors, run.Failed-failed))
 	}
 	run.Skipped = max(run.Skipped, totals["skipped"]+totals["xfailed"]+totals["xpassed"])
 	run.BuildError = run.BuildError || totals == nil && p.section != summarySection

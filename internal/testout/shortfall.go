@@ -91,12 +91,28 @@ func newLedger(baseline, now Report, released func(Test) bool) *ledger {
 		return t.Status == Failed || t.Status == Passed && !baseline.Truncated
 	})
 	l.spare = filter(now.Tests, func(t Test) bool { return t.Status == Passed })
+	l.placeOwed()
 	l.match(func(t Test) []Test { return []Test{t.key()} })
 	l.owed = filter(l.owed, func(t Test) bool { return !released(t) })
 	if named := tally(baseline.Tests); !released(Test{}) {
 		l.unnamed = max(0, baseline.Passed+baseline.Failed-named.Passed-named.Failed)
 	}
 	return l
+}
+
+// placeOwed gives a package to the tests of a go test that was killed before it named theirs.
+func (l *ledger) placeOwed() {
+	files := map[string]string{}
+	for _, t := range l.spare {
+		if file, seen := files[t.Name]; !seen || file != "" {
+			files[t.Name] = t.File
+		}
+	}
+	for i, t := range l.owed {
+		if t.File == "" {
+			l.owed[i].File = files[t.Name]
+		}
+	}
 }
 
 func (l *ledger) settle() []string {

@@ -159,11 +159,11 @@ func (t *tap) finish() Report {
 		t.unloaded("")
 	}
 	// Hand-written producers often word a failure differently from a pass, so
-	// failures are only counted.
+	// failures are only counted. So are the tests of a suite that never ended.
 	named := t.Tests
 	t.Tests = nil
-	for _, test := range named {
-		if test.Status != Failed && test.Name != "" {
+	for i, test := range named {
+		if test.Status != Failed && test.Name != "" && t.depths[i] == 0 {
 			t.Tests = append(t.Tests, test)
 		}
 	}
