@@ -18,6 +18,7 @@ type message struct {
 	partial         map[int]string // cut-off input, by block index
 	container       fields
 	usage           fields
+	dropped         []fields
 }
 
 // compose gives the reply's blocks their ids and signatures.
@@ -34,6 +35,7 @@ func compose(reply Reply, r *request) *message {
 		m.content = append(m.content, withID(parseBlock(raw)))
 	}
 	sign(m.content, r)
+	m.dropped = r.dropped
 	if slices.ContainsFunc(m.content, Block.isProgrammatic) {
 		m.container = fields{"id": r.container(), "expires_at": time.Now().Add(5 * time.Minute).UTC().Format(time.RFC3339)}
 		if r.container() == "" {
@@ -73,10 +75,14 @@ func (m *message) naturalStop() string {
 
 // envelope returns the message as it is before any content.
 func (m *message) envelope() fields {
-	return fields{
+	envelope := fields{
 		"id": m.id, "type": "message", "role": "assistant", "model": m.model,
 		"content": []string{}, "stop_reason": nil, "stop_sequence": nil, "usage": m.usage,
 	}
+	if m.dropped != nil {
+		envelope["input_transformations"] = m.dropped
+	}
+	return envelope
 }
 
 // ending returns the fields that a stream sends in message_delta.

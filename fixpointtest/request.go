@@ -23,7 +23,7 @@ type Request struct {
 	// Neighbouring messages of one role are merged, as the API merges them.
 	Messages []Message
 
-	Usage   Usage  // what the reply reported; zero for errors and raw replies
+	Usage   Usage  // all that the reply billed, compaction included; zero for errors and raw replies
 	Refusal string // why the server refused the request; "" if it did not
 }
 
@@ -91,7 +91,13 @@ func (m Message) blocks(kind string) []Block {
 // request is a Request with what the rules need beside it.
 type request struct {
 	Request
-	top map[string]gjson.Result // the body's fields, with those that a thread supplies
+	top          map[string]gjson.Result // the body's fields, with those that a thread supplies
+	model        model
+	index        int      // among the server's requests
+	emptyMessage int      // index of the first message that lacks the content it needs, or -1
+	thread       *thread  // the one that it continues, while it is in flight
+	prompt       []part   // see parts
+	dropped      []fields // thinking blocks that the model did not read
 }
 
 func parseRequest(header http.Header, body string) *request {
@@ -101,9 +107,16 @@ func parseRequest(header http.Header, body string) *request {
 	r.Stream = r.top["stream"].Bool()
 	r.Betas = strings.Fields(strings.ReplaceAll(strings.Join(header.Values("anthropic-beta"), ","), ",", " "))
 	r.readSetup()
-	for _, message := range r.top["messages"].Array() {
-		parts := message.Map()
-		r.Messages = appendMerged(r.Messages, Message{parts["role"].Str, parseContent(parts["content"])})
+	r.model, r.emptyMessage = lookUpModel(r.Model), -1
+	messages := r.top["messages"].Array()
+	for i, raw := range messages {
+		members := raw.Map()
+		message := Message{members["role"].Str, parseContent(members["content"])}
+		mayBeEmpty := message.Role == "assistant" && i == len(messages)-1 || members["output_config"].Exists()
+		if len(message.Content) == 0 && !mayBeEmpty && r.emptyMessage < 0 {
+			r.emptyMessage = i
+		}
+		r.Messages = appendMerged(r.Messages, message)
 	}
 	return r
 }
@@ -118,8 +131,7 @@ func (r *request) readSetup() {
 
 func appendMerged(messages []Message, next Message) []Message {
 	if n := len(messages); n > 0 && messages[n-1].Role == next.Role {
-		content := messages[n-1].Content
-		messages[n-1].Content = append(content[:len(content):len(content)], next.Content...)
+		messages[n-1].Content = append(messages[n-1].Content, next.Content...)
 		return messages
 	}
 	return append(messages, next)
@@ -158,6 +170,9 @@ func parseBlock(raw string) Block {
 }
 
 func (b Block) get(path string) gjson.Result { return gjson.Get(b.JSON, path) }
+
+// isBlank reports whether the block is text that the API would not take back.
+func (b Block) isBlank() bool { return b.Type == "text" && strings.TrimSpace(b.Text) == "" }
 
 func (b Block) isThinking() bool { return oneOf(b.Type, "thinking", "redacted_thinking") }
 

@@ -1,16 +1,12 @@
 package fixpointtest
 
 import (
-	"context"
 	"errors"
-	"fmt"
-	"io"
-	"maps"
 	"net"
 	"net/http"
 	"slices"
-	"strings"
 	"sync"
+	"time"
 
 	"github.com/anthropics/anthropic-sdk-go/v2"
 	"github.com/anthropics/anthropic-sdk-go/v2/option"
@@ -49,10 +45,17 @@ type Server struct {
 	transport *http.Transport
 	running   sync.WaitGroup // the listener and its connections
 
+	validTools sync.Map // definitions that have passed, which are slow to check
+	paused     sync.Map // the last text of each reply that paused its turn
+
 	mu       sync.Mutex
 	script   []Reply
 	requests []Request
 	problems []error
+	sent     map[string]string // the fields sent so far, by block type
+	cache    cache
+	threads  map[string]*thread // by the id of their last message
+	ahead    time.Duration
 }
 
 // NewServer starts a strict server that gives the replies in order. It is closed
@@ -90,10 +93,11 @@ func (c Config) Start(replies ...Reply) *Server {
 	if err != nil {
 		panic("fixpointtest: " + err.Error())
 	}
-	s := &Server{URL: "http://" + listener.Addr().String(), config: c, script: slices.Clone(replies), transport: &http.Transport{}}
-	mux := http.NewServeMux()
-	mux.HandleFunc("POST /v1/messages", s.serveMessages)
-	s.http = &http.Server{Handler: mux, ConnState: s.track}
+	s := &Server{
+		URL: "http://" + listener.Addr().String(), config: c, script: slices.Clone(replies), transport: &http.Transport{},
+		sent: map[string]string{}, cache: cache{}, threads: map[string]*thread{},
+	}
+	s.http = &http.Server{Handler: s.handler(), ConnState: s.track}
 	s.running.Go(func() { _ = s.http.Serve(listener) }) // ends when Close closes the listener
 	return s
 }
@@ -147,72 +151,12 @@ func (s *Server) Err() error {
 	return errors.Join(s.problems...)
 }
 
-func (s *Server) serveMessages(w http.ResponseWriter, call *http.Request) {
-	out := respond(call.Context(), w)
-	body, err := io.ReadAll(call.Body)
-	if err != nil {
-		return
-	}
-	r := parseRequest(call.Header, string(body))
-	index, reply, refusal := s.admit(r)
-	if refusal != nil {
-		out.error(refusal)
-		return
-	}
-	reply = reply.resolve(r.Request)
-	if reply.gate != nil && !reply.gate.wait(out.ctx.Done()) {
-		return
-	}
-	maps.Copy(w.Header(), reply.header)
-	switch {
-	case reply.drop:
-		panic(http.ErrAbortHandler)
-	case reply.failure != nil:
-		out.error(reply.failure)
-	case reply.raw != nil:
-		out.body(*reply.raw, reply)
-	default:
-		out.body(s.answer(index, r, reply), reply)
-	}
-}
-
-func respond(ctx context.Context, w http.ResponseWriter) responder {
-	out := responder{ctx, w, newID("req")}
-	w.Header().Set("request-id", out.id)
-	return out
-}
-
-// admit records the request and takes its reply from the script.
-func (s *Server) admit(r *request) (index int, reply Reply, refusal *apiError) {
+// Advance moves the server's clock forward, so that cache entries and threads lapse.
+func (s *Server) Advance(d time.Duration) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	index = len(s.requests)
-	if len(s.script) == 0 {
-		refusal = invalid("fixpointtest: the script has no reply left")
-		r.Refusal = refusal.message
-		s.problems = append(s.problems, fmt.Errorf("fixpointtest: request %d was refused: %s", index+1, refusal.message))
-	} else if reply = s.script[0]; reply.repeat == 0 {
-		s.script = s.script[1:]
-	} else if reply.repeat > 0 {
-		s.script[0].repeat--
-	}
-	s.requests = append(s.requests, r.Request)
-	return index, reply, refusal
+	s.ahead += d
 }
 
-func (s *Server) answer(index int, r *request, reply Reply) rawBody {
-	m := compose(reply, r)
-	usage := Usage{InputTokens: len(r.Body) / 4, OutputTokens: 1 + len(strings.Join(reply.blocks, ""))/4}
-	if reply.usage != nil {
-		usage = *reply.usage
-	}
-	m.usage = fields{"input_tokens": usage.InputTokens, "output_tokens": usage.OutputTokens,
-		"cache_read_input_tokens": usage.CacheReadTokens, "cache_creation_input_tokens": usage.CacheWriteTokens}
-	s.mu.Lock()
-	s.requests[index].Usage = usage
-	s.mu.Unlock()
-	if r.Stream {
-		return rawBody{http.StatusOK, contentSSE, strings.Join(m.events(reply.chunk), "")}
-	}
-	return rawBody{http.StatusOK, contentJSON, m.json()}
-}
+// now needs s.mu.
+func (s *Server) now() time.Time { return time.Now().Add(s.ahead) }
