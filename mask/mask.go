@@ -122,14 +122,15 @@ type span struct {
 	kind       string
 }
 
-// The kinds of secret. Those of kindSecret and kindPassword have no shape of
-// their own and are known by their context.
+// The kinds of secret. The last three have no shape of their own, and
+// are known by their context.
 const (
 	kindAPIKey     = "API_KEY"
 	kindToken      = "TOKEN"
 	kindPrivateKey = "PRIVATE_KEY"
 	kindPassword   = "PASSWORD"
 	kindSecret     = "SECRET"
+	kindKey        = "KEY" // for names such as STRIPE_KEY, which SORT_KEY shows to be ambiguous
 )
 
 // find returns the spans in a text that holds no placeholder, in any order.
@@ -138,6 +139,10 @@ func (m *Masker) find(text string) []span {
 	if m.secrets {
 		found = findTokens(found, text)
 		found = findAssigned(found, text)
+	}
+	if m.pii {
+		found = findEmails(found, text)
+		found = findNumbers(found, text)
 	}
 	found = m.values.find(found, text)
 	for _, custom := range m.patterns {

@@ -94,7 +94,7 @@ func (s *Session) placeholder(value, kind string) string {
 	value = strings.Clone(value) // or it would keep its whole text alive
 	name := fmt.Sprintf("%s%s_%d_%s]", opening, kind, len(s.values)+1, s.tag)
 	s.placeholders[value], s.values[name] = name, value
-	if (kind == kindSecret || kind == kindPassword) && isDistinctive(value) {
+	if (kind == kindSecret || kind == kindPassword || kind == kindKey) && isDistinctive(value) {
 		s.learned.add(value)
 	}
 	return name
