@@ -83,7 +83,7 @@ func (f *follower) isCheck(c call, file, text string, isShell bool, at place) bo
 		// A validator that is given input is more likely the program.
 		ambiguous := slices.ContainsFunc(words(file), func(word string) bool { return subjectWords[word] })
 		fed := c.stdin != "" || at.script != "" || !strings.HasSuffix(c.args[len(c.args)-1], path.Base(file))
-		return onlyCheckWords(file) && !(ambiguous && fed)
+		return onlyCheckWords(file) && (!ambiguous || !fed)
 	case at.script != "":
 		// A check script runs the program as well as its own helpers.
 		return onlyCheckWords(file) && !subjectWords[stem(file)] || runsTests(text) && isShell ||

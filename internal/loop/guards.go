@@ -32,7 +32,8 @@ func (l *Loop) newGuard(ctx context.Context, base workspace.Tree, unprotect []st
 	}
 	return guard.New(guard.Options{
 		Commands: commands, Protect: l.Goal.Protect, Unprotect: unprotect, Prefix: l.Workspace.Prefix, Files: files,
-		Read: func(path string) ([]byte, error) { return l.Workspace.ReadFile(ctx, base, path) },
+		Drivers: []string{l.Goal.Metric, l.Goal.Reviewer},
+		Read:    func(path string) ([]byte, error) { return l.Workspace.ReadFile(ctx, base, path) },
 	})
 }
 
