@@ -9,6 +9,7 @@ import (
 	"bytes"
 	"path"
 	"strings"
+	"sync"
 )
 
 // Options describes the checks and the tree as it was before any work.
@@ -69,6 +70,8 @@ type Guard struct {
 	targets  map[string]map[string]bool // by Makefile or package.json: the targets or scripts that judge
 	shadows  map[string]bool            // paths whose creation would turn a make target off
 	doctests bool
+
+	released func() map[string]string
 }
 
 // New works out what the commands and the project's conventions protect.
@@ -101,6 +104,7 @@ func New(opts Options) (*Guard, error) {
 			g.modules[path.Base(file)] = true
 		}
 	}
+	g.released = sync.OnceValue(g.readReleased)
 	return g, nil
 }
 
