@@ -32,7 +32,7 @@ func TestReadsBothHostsCaptures(t *testing.T) {
 func TestReadDoesNotWaitForTheEndOfInput(t *testing.T) {
 	r, w := io.Pipe()
 	defer w.Close()
-	go io.WriteString(w, "\ufeff"+`{"session_id": "s", "last_assistant_message": null}`)
+	go func() { _, _ = io.WriteString(w, "\ufeff"+`{"session_id": "s", "last_assistant_message": null}`) }()
 	if in, err := Read(r); err != nil || in.SessionID != "s" {
 		t.Errorf("%+v, %v", in, err)
 	}

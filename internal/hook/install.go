@@ -2,7 +2,6 @@ package hook
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -20,6 +19,8 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/fixpoint/fixpoint/internal/atomicfile"
 )
 
 const (
@@ -155,10 +156,8 @@ func edit(path string, change func(document) document) (changed bool, err error)
 	if after == before {
 		return false, nil
 	}
-	if err := replaceFile(path, string(after)); err != nil {
-		return false, fmt.Errorf("cannot write %s: %w", path, err)
-	}
-	return true, nil
+	err = atomicfile.Write(path, []byte(after))
+	return err == nil, err
 }
 
 func readSettings(path string) (document, error) {
@@ -207,29 +206,4 @@ func parseSettings(data []byte) (document, error) {
 		}
 	}
 	return d, nil
-}
-
-// replaceFile swaps the content in one step. It keeps the file's mode, and
-// writes through a link.
-func replaceFile(path, content string) error {
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		path = target
-	}
-	mode := fs.FileMode(0o644)
-	if info, err := os.Stat(path); err == nil {
-		mode = info.Mode().Perm()
-	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-		return err
-	}
-	file, err := os.CreateTemp(filepath.Dir(path), ".fixpoint-*")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(file.Name())
-	_, err = file.WriteString(content)
-	if err = cmp.Or(err, file.Chmod(mode), file.Sync(), file.Close()); err != nil {
-		return err
-	}
-	return os.Rename(file.Name(), path)
 }

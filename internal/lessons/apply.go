@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/fixpoint/fixpoint/internal/atomicfile"
 	"github.com/fixpoint/fixpoint/internal/journal"
 )
 
@@ -57,7 +58,7 @@ func Apply(ctx context.Context, j *journal.Journal, project, file string) (Appli
 	if len(old) == 0 && filepath.Base(applied.File) == "SKILL.md" {
 		updated = append(skillHeader(applied.File), updated...)
 	}
-	err = replaceFile(applied.File, updated)
+	err = atomicfile.Write(applied.File, updated)
 	applied.Changed = err == nil
 	return applied, err
 }
@@ -112,26 +113,4 @@ func readBounded(path string) ([]byte, error) {
 		return nil, fmt.Errorf("%s is not a text file of at most %d MiB; choose another", path, maxFile>>20)
 	}
 	return os.ReadFile(path)
-}
-
-// replaceFile writes all or nothing, through any link, and keeps the file's mode.
-func replaceFile(path string, content []byte) error {
-	path = resolve(path)
-	mode := fs.FileMode(0o644)
-	if info, err := os.Stat(path); err == nil {
-		mode = info.Mode().Perm()
-	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-		return err
-	}
-	temporary, err := os.CreateTemp(filepath.Dir(path), ".fixpoint-*")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(temporary.Name())
-	_, err = temporary.Write(content)
-	if err := errors.Join(err, temporary.Chmod(mode), temporary.Sync(), temporary.Close()); err != nil {
-		return fmt.Errorf("%s was left as it was: %w", path, err)
-	}
-	return os.Rename(temporary.Name(), path)
 }

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"strings"
 	"time"
+
+	"github.com/fixpoint/fixpoint/internal/atomicfile"
 )
 
 const exportMark = "<!-- Written by `fixpoint lessons export`, which replaces this file. -->"
@@ -38,7 +40,7 @@ func Export(all []Lesson, file string, force bool) error {
 	if len(old) > 0 && !bytes.Contains(old, []byte(exportMark)) && !force {
 		return fmt.Errorf("%s exists and was not written by this command; name another file, or pass --force to replace it", file)
 	}
-	return replaceFile(file, Markdown(all))
+	return atomicfile.Write(file, Markdown(all))
 }
 
 // String gives the effect in a sentence.
