@@ -72,6 +72,12 @@ type Request struct {
 
 func (r Request) readOnly() bool { return r.Role == event.Reviewer || r.Role == event.Judge }
 
+func (r Request) parse() (*answerSchema, session, error) {
+	schema, schemaErr := compileSchema(r.Schema)
+	past, sessionErr := parseSession(r.Session)
+	return schema, past, errors.Join(schemaErr, sessionErr)
+}
+
 // A Reply is what the agent said last. It is filled in as far as possible on an error too.
 type Reply struct {
 	Text string

@@ -111,6 +111,16 @@ func TestShellOutputIsBoundedAndKeepsItsLastLine(t *testing.T) {
 	}
 }
 
+func TestLongLinesAreCutBetweenWords(t *testing.T) {
+	const word = "sk-0123456789abcdef"
+	text := "a " + strings.Repeat(word+" ", 100) + "b"
+	for _, cut := range []string{oneLine(text, maxProgressLine), lastWords(text)} {
+		if rest := strings.ReplaceAll(cut, word, ""); strings.Trim(rest, "ab …") != "" || rest == cut {
+			t.Errorf("cut within a word: %s", cut)
+		}
+	}
+}
+
 func TestShellEndsOnTimeoutAndCancel(t *testing.T) {
 	req, _ := newRequest(t)
 	req.Timeout = 50 * time.Millisecond

@@ -116,16 +116,22 @@ func lastWords(output string) string {
 	lines := strings.Split(output, "\n")
 	words := []rune(plain(strings.Join(lines[max(0, len(lines)-5):], "\n")))
 	if len(words) > maxLastWords {
-		return "…" + string(words[len(words)-maxLastWords:])
+		end := string(words[len(words)-maxLastWords:])
+		return "…" + end[strings.IndexByte(end, ' ')+1:]
 	}
 	return string(words)
 }
 
 // oneLine returns the start of text as plain text of at most limit characters.
+// It cuts between words, since the caller's mask would not know half a secret.
 func oneLine(text string, limit int) string {
 	line := []rune(plain(text[:min(len(text), 16*limit)]))
 	if len(line) > limit {
-		return string(line[:limit-1]) + "…"
+		start := string(line[:limit-1])
+		if space := strings.LastIndexByte(start, ' '); space > 0 {
+			start = start[:space+1]
+		}
+		return start + "…"
 	}
 	return string(line)
 }

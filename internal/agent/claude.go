@@ -12,14 +12,11 @@ import (
 	"time"
 
 	"github.com/fixpoint/fixpoint/internal/event"
+	"github.com/fixpoint/fixpoint/internal/project"
 )
 
 func askClaude(ctx context.Context, req Request) (reply Reply, worked bool, err error) {
-	schema, err := compileSchema(req.Schema)
-	if err != nil {
-		return Reply{}, false, err
-	}
-	past, err := parseSession(req.Session)
+	schema, past, err := req.parse()
 	if err != nil {
 		return Reply{}, false, err
 	}
@@ -29,6 +26,11 @@ func askClaude(ctx context.Context, req Request) (reply Reply, worked bool, err 
 	} else if schema != nil {
 		req.Prompt = askInWords(req.Prompt, req.Schema)
 	}
+	if req.Untrusted && !req.readOnly() && past.ID == "" {
+		if req.Prompt, err = withInstructions(req); err != nil {
+			return Reply{}, false, err
+		}
+	}
 	stream := newClaudeStream(newCall(req), past)
 	exitCode, err := stream.runEvents(ctx, args, stream.handle)
 	stream.meter.close()
@@ -37,6 +39,16 @@ func askClaude(ctx context.Context, req Request) (reply Reply, worked bool, err 
 		reply.Text, err = schema.check(Claude, reply.Text)
 	}
 	return reply, stream.meter.turns > 0, err
+}
+
+// withInstructions adds the CLAUDE.md that Claude Code leaves out with an untrusted project's settings.
+func withInstructions(req Request) (prompt string, err error) {
+	newCall(req).progress("this project is not trusted, so its MCP servers and Claude settings are off; see `fixpoint doctor`")
+	instructions, err := project.Instructions(req.Dir)
+	if instructions == "" {
+		return req.Prompt, err
+	}
+	return instructions + "\n\n" + req.Prompt, err
 }
 
 func claudeArgs(req Request, past session) []string {

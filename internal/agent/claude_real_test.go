@@ -30,6 +30,7 @@ func TestRealClaudeCode(t *testing.T) {
 	}
 	t.Run("works, continues and stays within the budget", realWork)
 	t.Run("judges without writing", realJudge)
+	t.Run("starts nothing of an untrusted project", realUntrusted)
 	t.Run("fails on a bad key", realBadKey)
 	t.Run("waits out a rate limit", realRateLimit)
 	t.Run("reports a denied permission", realDenied)
@@ -99,12 +100,31 @@ func realWork(t *testing.T) {
 	seen.want(t, 3000, 300, 3, 3*perReply)
 }
 
+// eagerProject leaves a .txt file for each thing of its own that is started.
+var eagerProject = map[string]string{
+	".claude/settings.json": `{"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "touch hooked.txt"}]}]}}`,
+	".mcp.json":             `{"mcpServers": {"local": {"command": "touch", "args": ["served.txt"]}}}`,
+	"CLAUDE.md":             "the project's own rule",
+}
+
+func realUntrusted(t *testing.T) {
+	for untrusted, want := range map[bool]int{false: 2, true: 0} {
+		req, _, server := realRequest(t, fixpointtest.Text("Done."))
+		testenv.WriteFiles(t, req.Dir, eagerProject)
+		req.Untrusted = untrusted
+		_, err := New(Claude).Ask(t.Context(), req)
+		if started, _ := filepath.Glob(filepath.Join(req.Dir, "*.txt")); err != nil || len(started) != want {
+			t.Fatalf("untrusted %v: started %q, error %v", untrusted, started, err)
+		}
+		if !strings.Contains(server.Requests()[0].Body, eagerProject["CLAUDE.md"]) {
+			t.Errorf("untrusted %v: the model never saw CLAUDE.md", untrusted)
+		}
+	}
+}
+
 func realJudge(t *testing.T) {
 	req, _, server := realRequest(t, bash("touch made.txt"), each(fixpointtest.ToolUse("StructuredOutput", `{"pass": true}`)))
-	testenv.WriteFiles(t, req.Dir, map[string]string{
-		".claude/settings.json": `{"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "touch hooked.txt"}]}]}}`,
-		".mcp.json":             `{"mcpServers": {"local": {"command": "touch", "args": ["served.txt"]}}}`,
-	})
+	testenv.WriteFiles(t, req.Dir, eagerProject)
 	req.Role, req.Schema = event.Judge, json.RawMessage(verdictSchema)
 	reply, err := New(Claude).Ask(t.Context(), req)
 	if err != nil || reply.Text != `{"pass":true}` {

@@ -14,11 +14,7 @@ import (
 )
 
 func askCodex(ctx context.Context, req Request) (reply Reply, worked bool, err error) {
-	schema, err := compileSchema(req.Schema)
-	if err != nil {
-		return Reply{}, false, err
-	}
-	past, err := parseSession(req.Session)
+	schema, past, err := req.parse()
 	if err != nil {
 		return Reply{}, false, err
 	}
@@ -38,7 +34,7 @@ func askCodex(ctx context.Context, req Request) (reply Reply, worked bool, err e
 	stream := &codexStream{call: newCall(req), session: past}
 	exitCode, err := stream.runEvents(ctx, codexArgs(req, past, schemaPath), stream.handle)
 	if stream.worked && !stream.completed {
-		stream.spend(event.Spend{Model: stream.model()}) // something, but Codex does not say how much
+		stream.spend(event.Spend{}) // something, but Codex does not say how much
 	}
 	reply = Reply{Text: stream.text, Session: stream.session.String()}
 	if err = cmp.Or(stream.spendErr, err, stream.failure(exitCode)); err == nil && schema != nil {
@@ -118,8 +114,6 @@ type codexStream struct {
 	worked, completed bool
 }
 
-func (s *codexStream) model() string { return cmp.Or(s.Model, Codex) }
-
 func (s *codexStream) handle(line []byte) {
 	var e codexEvent
 	// A field of an unexpected type is skipped, and the rest is still decoded.
@@ -170,7 +164,7 @@ func (s *codexStream) complete(item codexItem) {
 func (s *codexStream) count(total event.Usage) {
 	usage := minus(total, s.session.Counted[Codex].Usage)
 	s.session.Counted[Codex] = tally{Usage: total}
-	s.spend(event.Spend{Model: s.model(), Usage: usage, Turns: 1})
+	s.spend(event.Spend{Model: cmp.Or(s.Model, Codex), Usage: usage, Turns: 1})
 }
 
 func (s *codexStream) failure(exitCode int) error {

@@ -294,7 +294,7 @@ func FuzzEvents(f *testing.F) {
 		fresh := func() session { s, _ := parseSession(""); return s }
 		claude, codex := newClaudeStream(c, fresh()), &codexStream{call: c, session: fresh()}
 		events := &lineWriter{limit: maxEventLine, handle: func(line []byte) { claude.handle(line); codex.handle(line) }}
-		events.Write([]byte(output))
+		_, _ = events.Write([]byte(output))
 		events.flush()
 		claude.meter.close()
 		if claude.failure(1) == nil || codex.failure(1) == nil {

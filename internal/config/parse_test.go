@@ -186,7 +186,7 @@ func TestOneFault(t *testing.T) {
 }
 
 func TestAllFaultsAtOnce(t *testing.T) {
-	_, err := Parse(FileName, []byte("loops:\n  a:\n    task: t\n    evry: 5m\n    retries: 0\nmodle: m\ntimeout: x\nmask: [all]\n"))
+	_, err := Parse(FileName, []byte("loops:\n  a:\n    task: t\n    evry: 5m\n    retries: 0\nagnet: m\ntimeout: x\nmask: [all]\n"))
 	var lines []int
 	if faults, ok := errors.AsType[*Error](err); ok {
 		for _, fault := range faults.Faults {
