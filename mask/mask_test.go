@@ -238,7 +238,7 @@ func BenchmarkSource(b *testing.B) {
 
 // BenchmarkRepetitive shows that near misses do not make the time quadratic.
 func BenchmarkRepetitive(b *testing.B) {
-	for _, unit := range []string{"sk-", "eyJ-", "token=", "password:(", "1 ", "a@", "://a:", "Bearer ", "[MASKED_", "-----BEGIN PRIVATE KEY-----"} {
+	for _, unit := range []string{"sk-", "eyJ-", "token=", "password:(", "1 ", "12 ", "a@", "://a:", "Bearer ", "[MASKED_", "-----BEGIN PRIVATE KEY-----"} {
 		b.Run(unit, func(b *testing.B) { benchmark(b, everything, strings.Repeat(unit, 1<<18/len(unit))) })
 	}
 }

@@ -8,6 +8,7 @@ import (
 const (
 	minDigits = 8
 	maxDigits = 19
+	maxMarks  = 8 // as in +33 (0)1 23 45 67 89
 
 	wideDigitLead = 0xEF // the first byte of ０ to ９
 )
@@ -76,9 +77,9 @@ func readNumber(text string, first int) (longest span, ok bool) {
 		return span{}, false
 	}
 	var digitSpace [maxDigits + 1]byte
-	var layoutSpace [3 * maxDigits]byte
+	var layoutSpace [maxDigits + maxMarks + 2]byte
 	digits, layout := digitSpace[:0], layoutSpace[:0]
-	for i, marks := start, 0; len(digits) <= maxDigits && marks <= 2; {
+	for i, marks := start, 0; len(digits) <= maxDigits && len(layout)-len(digits) <= maxMarks && marks <= 3; {
 		c, size := narrow(text, i)
 		i += size
 		switch {
@@ -91,7 +92,8 @@ func readNumber(text string, first int) (longest span, ok bool) {
 		default:
 			return longest, ok
 		}
-		if len(digits) < minDigits || !endsNumber(text, i) {
+		// None of these kinds ends in a group of one digit.
+		if len(digits) < minDigits || layout[len(layout)-2] != 'd' || !endsNumber(text, i) {
 			continue
 		}
 		if kind := (number{string(digits), string(layout), text[:start], text[i:]}).kind(); kind != "" {
@@ -111,6 +113,8 @@ func numberStart(text string, first int) (start int, standsAlone bool) {
 		return first - size, true
 	case c == '.' || c == '-':
 		return first, !is(previous, digit)
+	case c == ' ' && is(previous, digit) && text[first] > '0' && text[first] <= '9' && at(text, skip(text, first, digit)) == ' ':
+		return first, skip(text, first, digit)-first >= 3 // a quick way through rows of small numbers
 	}
 	return first, c != '_' && startsWord(text, first)
 }
@@ -163,6 +167,9 @@ func (n number) isGrouped(layouts ...string) bool {
 
 // follows reports whether one of the labels stands shortly before the number.
 func (n number) follows(labels ...string) bool {
+	if is(at(n.before, len(n.before)-2), digit) && is(at(n.before, len(n.before)-1), blank) {
+		return false // a row of numbers, where searching would be slow
+	}
 	near := strings.ToLower(n.before[max(0, len(n.before)-32):])
 	for _, label := range labels {
 		if i := strings.LastIndex(near, label); i >= 0 && !is(at(near, i-1), letter) {
