@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -32,12 +34,15 @@ and so do usage, tool statistics and lessons.`,
 			if err != nil {
 				return err
 			}
+			var gone []string
 			n, err := j.Prune(ctx, journal.Pruning{Before: olderThan.time, DryRun: dryRun, Forget: func(run journal.Run) error {
-				if run.Kind == journal.LibraryRun {
-					return nil
+				if run.Kind != journal.LibraryRun {
+					gone = append(gone, run.ID)
 				}
-				return workspace.Forget(ctx, stateDir, run.ID)
+				return nil
 			}})
+			// The runs have left the journal, so an interruption must not strand their snapshots.
+			err = errors.Join(err, workspace.Forget(context.WithoutCancel(ctx), stateDir, gone...))
 			verb := "Pruned"
 			if dryRun {
 				verb = "Would prune"
