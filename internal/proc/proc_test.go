@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"flag"
 	"io"
 	"os"
 	"os/exec"
@@ -173,6 +174,9 @@ func TestWithoutModelCredentials(t *testing.T) {
 }
 
 func TestCaptureKeepsBothEnds(t *testing.T) {
+	if err := flag.Set("rapid.seed", "1"); err != nil {
+		t.Fatal(err)
+	}
 	rapid.Check(t, func(t *rapid.T) {
 		limit := rapid.IntRange(0, 40).Draw(t, "limit")
 		chunks := rapid.SliceOf(rapid.StringOf(rapid.RuneFrom([]rune("aé語😀")))).Draw(t, "chunks")

@@ -146,7 +146,7 @@ func (s *scan) visit(ctx context.Context, folder sighting, outer *scope) (subfol
 		switch {
 		case err != nil && !isGone(err):
 			return nil, err
-		case err != nil || !(now.Mode.IsDir() || now.Mode.IsRegular() || now.isLink()):
+		case err != nil || now.Mode.Type()&^(fs.ModeDir|fs.ModeSymlink) != 0: // a pipe, socket or device
 			s.remove(seen)
 		case now.Mode.IsDir():
 			if !child.Entry.absent() {
