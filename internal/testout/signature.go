@@ -60,7 +60,7 @@ var (
 	position   = lazy(`([\w.-]+\.[A-Za-z]\w{0,5})(?::\d+(?::\d+)?|\(\d+,\d+\))`)
 	testSource = lazy(`_test\.go$|\.(?:test|spec)\.`)
 	// bookkeeping matches totals that move when a passing test is added, and the source lines around an error.
-	bookkeeping = lazy(`^(?:Ran \d+ tests? in .*|[#ℹ] (?:tests|suites|pass|skipped|todo) \d+|(?:Test Suites|Snapshots):.*| +Test Files .*| +\d+ passing .*| +Duration .*|\s*\d+ *\|(?: .*)?)$`)
+	bookkeeping = lazy(`^(?:Ran \d+ tests? in .*|[#ℹ] (?:tests|suites|pass|skipped|todo) \d+|(?:Test Suites|Snapshots):.*|Time: +[\d.]+ m?s.*| +Test Files .*| +\d+ passing .*| +Duration .*|\s*\d+ *\|(?: .*)?)$`)
 	passCount   = lazy(`\d+ (?:passed|total|skipped|warnings?|filtered out)\b[,;| ]*|\(\d+(?: tests?)?[)| ]`)
 	failCount   = lazy(`\d+ failed`)
 	rule        = lazy(`[=_⎯-]{3,}`)
@@ -97,8 +97,8 @@ func denoise(line string) string {
 		}
 		return match
 	})
-	// Runners pad headings to a fixed width, and jest times only tests that took a millisecond.
-	return strings.TrimSuffix(rule().ReplaceAllString(line, "-"), " (#)")
+	// Runners pad headings to a fixed width, and some give a time only when it is long.
+	return rule().ReplaceAllString(strings.ReplaceAll(line, " (#)", ""), "-")
 }
 
 var assertedValue = lazy(`^` + asserted)

@@ -18,6 +18,8 @@ func TestSignatureDropsNoise(t *testing.T) {
 		{"Fri Dec 25 12:10:05 UTC 2026 no", "Sat Dec 26 01:00:59 UTC 2026 no"},
 		{"failed at 1798200000123456789", "failed at 1798200009000000001"},
 		{"failed at 1798200000", "failed at 1798200001"},
+		{"FAIL a.test.js\nTime:   1.2 s", "FAIL a.test.js (5.1 s)\nTime:   6.2 s, estimated 7 s"},
+		{"==== 1 failed in 59.10s ====", "=== 1 failed in 61.20s (0:01:01) ==="},
 		{"failed in 0.52s", "failed in 980ms"},
 		{"failed after 1m3.2s", "failed after 12 seconds"},
 		{"expected under 100ms, took 153ms", "expected under 100ms, took 171ms"},
