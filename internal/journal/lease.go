@@ -7,12 +7,15 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/fixpoint/fixpoint/internal/event"
 	"github.com/fixpoint/fixpoint/internal/journal/sqldb"
 	"github.com/fixpoint/fixpoint/internal/verdict"
 )
+
+const stoppedOnRequest = "stopped on request"
 
 // A Lease is the sole right to write to a run. It is safe for concurrent use.
 type Lease struct {
@@ -24,6 +27,7 @@ type Lease struct {
 
 	stopped  chan struct{}
 	stopOnce sync.Once
+	leaving  atomic.Bool // set before it is given up, so that the heartbeat does not take that for a loss
 
 	mu         sync.Mutex // orders writes
 	writes     int64
@@ -102,6 +106,9 @@ func (l *Lease) Append(ctx context.Context, scope event.Scope, payloads ...event
 	}
 	b.noteRepeats(l.toolErrors)
 	l.writes++
+	if b.stop != nil {
+		l.leaving.Store(true)
+	}
 	err := l.journal.db.Tx(ctx, func(ctx context.Context, tx sqldb.Querier) error { return l.commit(ctx, tx, b) })
 	if b.stop != nil || errors.Is(err, ErrLeaseLost) {
 		l.journal.pulse.remove(l)
@@ -158,6 +165,7 @@ func (l *Lease) Finish(ctx context.Context, stop Stop) (Run, error) {
 // Release gives up the lease without an outcome, so the run shows as
 // interrupted. It does nothing once the lease has ended, so it can be deferred.
 func (l *Lease) Release(ctx context.Context) error {
+	l.leaving.Store(true)
 	if !l.journal.pulse.remove(l) {
 		return nil
 	}
@@ -183,7 +191,7 @@ func (j *Journal) RequestStop(ctx context.Context, id string) error {
 		case AtRest(hold.outcome) && hold.outcome != verdict.Interrupted:
 			return fmt.Errorf("%w: %s has already ended as %s", ErrState, id, state)
 		}
-		return appendUnowned(ctx, tx, id, hold, event.Scope{}, Stop{Outcome: verdict.Stopped, Reason: "stopped on request"})
+		return appendUnowned(ctx, tx, id, hold, event.Scope{}, Stop{Outcome: verdict.Stopped, Reason: stoppedOnRequest})
 	})
 }
 

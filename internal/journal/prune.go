@@ -40,7 +40,8 @@ func (j *Journal) Prune(ctx context.Context, p Pruning) (pruned int, err error) 
 			}
 		}
 		pruned, batch = pruned+len(gone), nil
-		return err
+		j.db.Yield()
+		return cmp.Or(err, ctx.Err())
 	}
 	for run, err := range j.All(ctx, Filter{}) {
 		if err == nil && p.selects(run) {
@@ -121,7 +122,7 @@ func (j *Journal) tidy(ctx context.Context, before time.Time) error {
 	}
 	horizon := min(before.UnixMicro(), time.Now().Add(-exactHistory).UnixMicro())
 	for _, table := range []string{"spend_tally", "call_tally"} {
-		for n := int64(1); n > 0; {
+		for n := int64(1); n > 0; j.db.Yield() {
 			var err error
 			if n, err = j.db.Exec(ctx, `DELETE FROM `+table+` WHERE daily = 0 AND at IN
 				(SELECT at FROM `+table+` WHERE daily = 0 AND at < $1 LIMIT 10000)`, horizon); err != nil {

@@ -120,7 +120,7 @@ func (l *Lease) renew(ctx context.Context, tx sqldb.Querier) error {
 	var stopRequested int
 	held, err := sqldb.Get(ctx, tx, `UPDATE runs SET active = $4, expires = `+l.journal.nextExpiry()+`
 		WHERE id = $1 AND epoch = $2 AND owner = $3 RETURNING stop_requested`, []any{l.run.ID, l.epoch, l.owner, l.active()}, &stopRequested)
-	if err == nil && (!held || stopRequested != 0) {
+	if err == nil && (!held && !l.leaving.Load() || stopRequested != 0) {
 		l.signalStop()
 	}
 	return err

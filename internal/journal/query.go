@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"iter"
@@ -168,8 +169,11 @@ func (j *Journal) selectRuns(ctx context.Context, q sqldb.Querier, clauses strin
 		if costKnown(r.Outcome, r.Rounds, spends, unpriced) {
 			r.CostUSD = new(r.KnownCostUSD)
 		}
-		if r.Outcome == verdict.Interrupted {
+		switch r.Outcome {
+		case verdict.Interrupted:
 			r.Reason = "its process ended before the run did"
+		case verdict.Stopped:
+			r.Reason = cmp.Or(r.Reason, stoppedOnRequest)
 		}
 		runs = append(runs, r)
 		if size += len(r.Task) + len(r.Text) + len(r.Spec); size > pageBytes && len(runs) > 1 {

@@ -1,6 +1,17 @@
 package sqldb
 
-import "context"
+import (
+	"context"
+	"time"
+)
+
+// Yield pauses between the transactions of a long job. Other processes only
+// poll for SQLite's lock, so they would not find it free otherwise.
+func (db *DB) Yield() {
+	if !db.postgres {
+		time.Sleep(10 * time.Millisecond)
+	}
+}
 
 // Shrink gives the space of deleted rows back to the file system, in steps
 // short enough that other writers go on. Postgres does this by itself.
@@ -17,6 +28,7 @@ func (db *DB) Shrink(ctx context.Context) error {
 			break
 		}
 		before = free
+		db.Yield()
 		// The pragma frees one page for each row read.
 		if err := db.Tx(ctx, func(ctx context.Context, tx Querier) error {
 			return tx.Each(ctx, "PRAGMA incremental_vacuum(2000)", nil, nil, func() error { return nil })
