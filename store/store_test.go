@@ -59,7 +59,7 @@ func testDenial(t *testing.T, location string) {
 	if err := errors.Join(run(), run()); err != nil {
 		t.Fatal(err)
 	}
-	if requests := api.Requests(); len(requests) != 2 || !strings.Contains(string(requests[1].Body), "frozen") {
+	if requests := api.Requests(); len(requests) != 2 || !strings.Contains(requests[1].Body, "frozen") {
 		t.Errorf("want two requests, the second with the reason; got %d", len(requests))
 	}
 	got, err := journaltest.Open(t, location).Get(ctx, "r")

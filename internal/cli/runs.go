@@ -93,19 +93,19 @@ func (a *app) streamRuns(ctx context.Context, j *journal.Journal, filter journal
 	out := bufio.NewWriter(a.stdout)
 	encoder := json.NewEncoder(out)
 	encoder.SetEscapeHTML(false)
-	out.WriteString("[")
+	fmt.Fprint(out, "[")
 	separator := ""
 	for run, err := range j.All(ctx, filter) {
 		if err != nil {
 			return err
 		}
-		out.WriteString(separator)
+		fmt.Fprint(out, separator)
 		if err := encoder.Encode(run); err != nil {
 			return err
 		}
 		separator = ","
 	}
-	out.WriteString("]\n")
+	fmt.Fprint(out, "]\n")
 	return out.Flush()
 }
 

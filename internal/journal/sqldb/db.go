@@ -167,9 +167,9 @@ func (t transaction) Each(ctx context.Context, query string, args, dest []any, f
 	var rows *sql.Rows
 	var err error
 	if stmt := t.cached(ctx, query); stmt != nil {
-		rows, err = stmt.QueryContext(ctx, encodeAll(args)...) //nolint:rowserrcheck // scan checks it
+		rows, err = stmt.QueryContext(ctx, encodeAll(args)...)
 	} else {
-		rows, err = t.tx.QueryContext(ctx, query, encodeAll(args)...) //nolint:rowserrcheck // scan checks it
+		rows, err = t.tx.QueryContext(ctx, query, encodeAll(args)...)
 	}
 	if err != nil {
 		return err
