@@ -66,7 +66,7 @@ func (a *app) usageCommand() *cobra.Command {
 
 func (a *app) printUsage(usage report.Usage) error {
 	if len(usage.Rows) == 0 {
-		fmt.Fprintln(a.stdout, "No spend is recorded in this period. An agent given as a shell command reports none.")
+		fmt.Fprintln(a.stdout, "No spend is recorded in this period. Try a longer one, such as --since 365d.")
 		return nil
 	}
 	var table term.Table

@@ -43,12 +43,14 @@ type Loop struct {
 	Name string `json:"name"`
 	Summary
 	Slots map[string]int `json:"slots,omitempty"`
+
+	named bool // as against goals, hooks and others that go under their kind
 }
 
 func readLoops(ctx context.Context, j *journal.Journal, period journal.Period) (Summary, []Loop, error) {
 	overall := newSummary()
 	byName := map[string]*Loop{}
-	named := func(name string) *Loop {
+	loopFor := func(name string) *Loop {
 		if byName[name] == nil {
 			byName[name] = &Loop{Name: name, Summary: newSummary(), Slots: map[string]int{}}
 		}
@@ -56,12 +58,14 @@ func readLoops(ctx context.Context, j *journal.Journal, period journal.Period) (
 	}
 	if err := j.EachTotals(ctx, period, func(t journal.Totals) {
 		overall.add(t)
-		named(cmp.Or(t.Loop, t.Kind)).add(t)
+		loop := loopFor(cmp.Or(t.Loop, t.Kind))
+		loop.named = loop.named || loop.Name != t.Kind
+		loop.add(t)
 	}); err != nil {
 		return Summary{}, nil, err
 	}
 	if err := j.EachSlotCount(ctx, period, func(loop string, status string, n int) {
-		named(loop).Slots[status] = n
+		loopFor(loop).Slots[status] = n
 	}); err != nil {
 		return Summary{}, nil, err
 	}

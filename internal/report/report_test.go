@@ -117,6 +117,7 @@ func TestAdvice(t *testing.T) {
 		"mostly already met":     {runs: append(runs(5, verdict.AlreadyMet), runs(1, verdict.Converged)...), kind: report.RunLessOften, evidence: "5 of 6 slots"},
 		"mostly skipped":         {runs: runs(1, verdict.Converged), skipped: 9, kind: report.RunLessOften, evidence: "9 of 10 slots"},
 		"only skipped":           {skipped: 5, kind: report.RunLessOften, evidence: "5 of 5 slots"},
+		"met, but no schedule":   {runs: times(6, history(journal.LibraryRun, thisWeek, verdict.AlreadyMet))},
 		"mostly busy":            {runs: runs(5, verdict.Converged), skipped: 2},
 	} {
 		t.Run(name, func(t *testing.T) {
