@@ -16,10 +16,10 @@ import (
 	"github.com/fixpoint/fixpoint/internal/verdict"
 )
 
-// A delivery is journaled as a call of a tool by this name, in a scope of its own.
-const deliverTool = "deliver"
+// DeliverTool names the tool call, and its scope, as which a delivery is journaled.
+const DeliverTool = "deliver"
 
-var deliverScope = event.Scope{Name: deliverTool}
+var deliverScope = event.Scope{Name: DeliverTool}
 
 // deliveryState is how far a run's delivery has got.
 type deliveryState struct {
@@ -95,7 +95,7 @@ func (s *session) conclude(ctx context.Context, stop journal.Stop, delivery deli
 // outcome is unknown unless a person resumes the run after being told so.
 func (s *session) deliver(ctx context.Context, outcome verdict.Outcome, commit string, state deliveryState) (declined string, err error) {
 	line := s.job.Deliver.Command
-	end := event.CallEnd{ID: deliverTool, Tool: deliverTool, Try: 1}
+	end := event.CallEnd{ID: DeliverTool, Tool: DeliverTool, Try: 1}
 	if state.inFlight {
 		end.ErrorType = event.ErrorInterrupted
 		if err := s.lease.Append(ctx, deliverScope, end); err != nil {
@@ -117,7 +117,7 @@ func (s *session) deliver(ctx context.Context, outcome verdict.Outcome, commit s
 			return term.OneLine("its delivery was denied. "+decision.Reason, 300), err
 		}
 	}
-	if err := s.lease.Append(ctx, deliverScope, event.CallStart{ID: deliverTool, Tool: deliverTool, Input: input}); err != nil {
+	if err := s.lease.Append(ctx, deliverScope, event.CallStart{ID: DeliverTool, Tool: DeliverTool, Input: input}); err != nil {
 		return "", err
 	}
 	s.Progress.Detail(term.Faint, "deliver: "+s.mask.Mask(line))
@@ -142,9 +142,9 @@ func (s *session) approveDelivery(ctx context.Context, input json.RawMessage, st
 	if decision, ok := state.decisions[digest]; ok {
 		return decision, nil
 	}
-	decision := event.Decision{ID: deliverTool + "-" + digest[:8], Digest: digest, By: journal.Who()}
+	decision := event.Decision{ID: DeliverTool + "-" + digest[:8], Digest: digest, By: journal.Who()}
 	if !state.asked[digest] {
-		if err := s.lease.Append(ctx, deliverScope, event.Approval{ID: decision.ID, Tool: deliverTool, Input: input, Digest: digest}); err != nil {
+		if err := s.lease.Append(ctx, deliverScope, event.Approval{ID: decision.ID, Tool: DeliverTool, Input: input, Digest: digest}); err != nil {
 			return decision, err
 		}
 	}
@@ -152,7 +152,7 @@ func (s *session) approveDelivery(ctx context.Context, input json.RawMessage, st
 		return decision, &loop.Halt{Outcome: verdict.Waiting, Reason: "the work is done, and its delivery needs approval"}
 	}
 	var err error
-	if decision.Allow, decision.Reason, err = s.Approver(ctx, deliverTool, input); err != nil {
+	if decision.Allow, decision.Reason, err = s.Approver(ctx, DeliverTool, input); err != nil {
 		return decision, err
 	}
 	return decision, s.Journal.Decide(ctx, s.runID, deliverScope, decision)

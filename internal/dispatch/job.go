@@ -29,6 +29,8 @@ type Job struct {
 	// Event is the untrusted payload that triggered the run.
 	Event   Payload  `json:"event,omitempty"`
 	Deliver Delivery `json:"deliver,omitzero"`
+	// Carry names files of Dir that a new worktree gets as they are, committed or not.
+	Carry []string `json:"carry,omitempty"`
 	// Workflow is the path of a script to run in place of the goal's task.
 	Workflow string `json:"workflow,omitempty"`
 }

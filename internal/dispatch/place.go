@@ -59,6 +59,11 @@ func (s *session) openWorkspace(ctx context.Context) (ws *workspace.Workspace, e
 			return nil, err
 		}
 		s.Progress.Detail(term.Faint, "working on branch "+s.branch()+", from the last commit")
+		if !begun {
+			if err := carry(s.job.Dir, s.dir, s.job.Carry); err != nil {
+				return nil, fmt.Errorf("cannot copy the changed files into the worktree: %w", err)
+			}
+		}
 		if fresh || !begun {
 			if err := s.setUp(ctx); err != nil {
 				return nil, err
