@@ -80,6 +80,7 @@ func (a *app) rootCommand() *cobra.Command {
 
 	group("Run a loop",
 		a.goalCommand(),
+		a.everyCommand(),
 		a.startCommand(),
 		a.lintCommand(),
 	)
@@ -110,7 +111,10 @@ func (a *app) rootCommand() *cobra.Command {
 		a.lessonsCommand(),
 	)
 
-	group("Serve") // serve, schedule, ui
+	group("Serve",
+		a.serveCommand(),
+		a.scheduleCommand(),
+	)
 
 	return root
 }

@@ -28,6 +28,8 @@ type LoopState struct {
 	Started time.Time `json:"started,omitzero"` // zero until a worker has seen the loop
 	Dealt   time.Time `json:"dealt,omitzero"`   // the latest slot that has a record
 	Count   int       `json:"count,omitempty"`  // slots that ran or were skipped while it was active
+	// Starting is a slot that has been granted a run, until the run is on record.
+	Starting time.Time `json:"starting,omitzero"`
 	// Paused and Ended say why, if it is.
 	Paused string `json:"paused,omitempty"`
 	Ended  string `json:"ended,omitempty"`
@@ -37,7 +39,9 @@ type LoopState struct {
 	Idle      int       `json:"idle,omitempty"`     // slots in a row with nothing to do
 	Looked    time.Time `json:"looked,omitzero"`    // the latest slot at which it looked for work
 	Failures  int       `json:"failures,omitempty"` // failed runs in a row
-	Trouble   string    `json:"trouble,omitempty"`  // why its own commands fail, while they do
+	// OverBudget is set from when a spent budget stops it until it next looks for work.
+	OverBudget bool   `json:"over_budget,omitempty"`
+	Trouble    string `json:"trouble,omitempty"` // why its own commands fail, while they do
 }
 
 // A LoopID names a loop in a store that several projects may share.

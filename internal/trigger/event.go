@@ -17,8 +17,8 @@ import (
 
 // Limits on what a trigger accepts.
 const (
-	// MaxPayload is the size of one event. It is GitHub's own limit.
-	MaxPayload = 25 << 20
+	// MaxPayload is the size of one event.
+	MaxPayload = 8 << 20
 	maxKey     = 120
 )
 

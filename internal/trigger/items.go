@@ -16,7 +16,7 @@ const MaxItems = 10_000
 
 // Items reads a command's output: JSON arrays, or JSON values one after another.
 // Each item is keyed by the fields that key names, or else by its content. An
-// item without a key is left out and reported in err, beside the other items.
+// item without a key, or too large, is left out and reported in err, beside the other items.
 func Items(output []byte, key string) ([]Event, error) {
 	items, err := splitItems(output)
 	if err != nil {
@@ -26,6 +26,9 @@ func Items(output []byte, key string) ([]Event, error) {
 	var problem error
 	for i, item := range items {
 		id, err := itemKey(item, key)
+		if len(item) > MaxPayload {
+			err = fmt.Errorf("it is larger than %d MiB", MaxPayload>>20)
+		}
 		if err == nil {
 			events = append(events, Event{Key: id, Payload: item})
 		} else if problem == nil {

@@ -1,0 +1,139 @@
+package serve
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/fixpoint/fixpoint/internal/config"
+	"github.com/fixpoint/fixpoint/internal/dispatch"
+	"github.com/fixpoint/fixpoint/internal/journal"
+)
+
+// The values of [LoopStatus.State].
+const (
+	Active = "active"
+	Paused = "paused"
+	Ended  = "ended"
+)
+
+// LoopStatus is a loop as a person sees it.
+type LoopStatus struct {
+	Name string `json:"name"`
+	Task string `json:"task"`
+	// When says in words what starts it.
+	When   string `json:"when"`
+	State  string `json:"state"`
+	Reason string `json:"reason,omitempty"` // why it is paused or ended, or what is wrong with it
+	// Next is the next slot of an active loop on the clock. Overdue is set if
+	// an earlier one has been left waiting, as when no worker is running.
+	Next    *time.Time     `json:"next"`
+	Overdue bool           `json:"overdue,omitempty"`
+	Slots   []journal.Slot `json:"slots"` // newest first
+}
+
+// Loops returns every loop, by name, each with up to the given number of slots.
+func (p *Project) Loops(ctx context.Context, slots int) ([]LoopStatus, error) {
+	states, err := p.journal.LoopStates(ctx, p.id)
+	if err != nil {
+		return nil, err
+	}
+	file, list := p.File(), []LoopStatus{}
+	for _, name := range slices.Sorted(maps.Keys(file.Loops)) {
+		status := p.status(file.Loops[name], states[name], time.Now())
+		if status.Slots, err = p.journal.Slots(ctx, p.loopID(name), slots); err != nil {
+			return nil, err
+		}
+		list = append(list, status)
+	}
+	return list, nil
+}
+
+func (p *Project) status(loop config.Loop, state journal.LoopState, now time.Time) LoopStatus {
+	status := LoopStatus{
+		Name: loop.Name, Task: cmp.Or(loop.Task, loop.Workflow), When: p.describe(loop),
+		State: Active, Reason: cmp.Or(state.Ended, state.Paused, state.Trouble),
+	}
+	switch {
+	case state.Ended != "":
+		status.State = Ended
+	case state.Paused != "":
+		status.State = Paused
+	case loop.Timed() && state.Started.IsZero():
+		state.Started = now
+		status.Next = new(p.slotsOf(loop, state).Next(now.Add(-time.Nanosecond)))
+	case loop.Timed():
+		slots := p.slotsOf(loop, state)
+		status.Next = new(slots.Next(now))
+		status.Overdue = now.Sub(slots.Next(state.Dealt)) > lateAfter
+	}
+	return status
+}
+
+func (p *Project) describe(loop config.Loop) string {
+	switch t := loop.Trigger; {
+	case loop.Every > 0:
+		return "every " + loop.Every.String()
+	case loop.Schedule != "":
+		return fmt.Sprintf("%s (%s)", loop.Schedule, cmp.Or(p.timezone(loop), "local time"))
+	case t.Webhook != nil:
+		return "on POST /hooks/" + loop.Name
+	case t.Items != "":
+		return "on new items, read every " + t.Poll.String()
+	case len(t.Files) > 0:
+		return "on changes to " + strings.Join(t.Files, ", ")
+	}
+	return "by hand"
+}
+
+// Pause starts no more runs of a loop. One that is going goes on. Its slots are
+// recorded as skipped, and its events wait.
+func (p *Project) Pause(ctx context.Context, name string) error {
+	if _, err := p.File().Loop(name); err != nil {
+		return err
+	}
+	return p.update(ctx, name, func(state *journal.LoopState) { state.Paused = cmp.Or(state.Paused, "paused on request") })
+}
+
+// Resume undoes a pause. A loop that has ended starts afresh, with a new count,
+// expiry and total budget.
+func (p *Project) Resume(ctx context.Context, name string) error {
+	if _, err := p.File().Loop(name); err != nil {
+		return err
+	}
+	return p.update(ctx, name, func(state *journal.LoopState) {
+		if state.Ended != "" {
+			*state = journal.LoopState{}
+		}
+		state.Paused, state.Failures, state.Idle = "", 0, 0
+	})
+}
+
+// RunNow asks the workers for a run outside the schedule, whatever a pause or a
+// precheck says. It is recorded as a slot, and skipped if a run is going or the
+// budget is spent. A loop with items reads them now instead.
+func (p *Project) RunNow(ctx context.Context, name string) error {
+	loop, err := p.File().Loop(name)
+	if err != nil {
+		return err
+	}
+	if loop.Trigger.Webhook != nil {
+		return fmt.Errorf("the loop %s needs an event to work on; send one to POST /hooks/%[1]s", name)
+	}
+	return p.update(ctx, name, func(state *journal.LoopState) { state.Requested = instant(time.Now()) })
+}
+
+// Enqueue asks the workers to go on with a run, which may have been started by
+// any command. A served run needs no such request after an approval or a denial.
+func (p *Project) Enqueue(ctx context.Context, run string, how dispatch.Resume) error {
+	encoded, err := json.Marshal(how)
+	if err != nil {
+		return err
+	}
+	return p.journal.RequestResume(ctx, p.id, run, encoded)
+}

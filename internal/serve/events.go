@@ -1,0 +1,121 @@
+package serve
+
+import (
+	"context"
+	"errors"
+	"os"
+	"time"
+
+	"github.com/fixpoint/fixpoint/internal/config"
+	"github.com/fixpoint/fixpoint/internal/dispatch"
+	"github.com/fixpoint/fixpoint/internal/journal"
+	"github.com/fixpoint/fixpoint/internal/trigger"
+	"github.com/fixpoint/fixpoint/internal/verdict"
+)
+
+// job returns what a run of the loop is to do.
+func (w *worker) job(loop config.Loop) (dispatch.Job, error) {
+	loop.Worktree = w.isolated
+	job := dispatch.JobFor(w.File(), loop)
+	return job, job.Complete(nil)
+}
+
+// create stores a queued run for a slot or an event, unless its key has had one.
+// The id is empty if that run has been pruned. Carry names files of the checkout
+// that the run's worktree needs as they are, committed or not.
+func (w *worker) create(ctx context.Context, loop config.Loop, event trigger.Event, carry ...string) (id string, created bool, err error) {
+	key := w.runKey(loop.Name, event.Key)
+	known, err := w.journal.Serve(ctx, w.loopID(loop.Name), key)
+	if err != nil {
+		return "", false, err
+	}
+	if known {
+		id, err = w.journal.Keyed(ctx, key)
+		return id, false, err
+	}
+	job, err := w.job(loop)
+	if err != nil {
+		return "", false, err
+	}
+	job.Key, job.Event, job.Carry = key, event.Payload, carry
+	run, created, err := w.Engine.Create(ctx, job)
+	w.sweepSoon()
+	return run.ID, created, err
+}
+
+// ownOutput returns the run of this same loop that an event comes from, if it does.
+func (w *worker) ownOutput(ctx context.Context, loop config.Loop, event trigger.Event) (string, error) {
+	for _, id := range event.Origins() {
+		run, err := w.journal.Get(ctx, id)
+		if err != nil && !errors.Is(err, journal.ErrNotFound) {
+			return "", err
+		}
+		if run.Loop == loop.Name {
+			return id, nil
+		}
+	}
+	return "", nil
+}
+
+// admit treats the start of an event's run as a slot: it asks the loop's budgets
+// and prechecks, and leaves a record. An event that the loop cannot take for now
+// stays queued.
+func (w *worker) admit(ctx context.Context, loop config.Loop, state journal.LoopState, budget allowance, run journal.Run) (bool, error) {
+	d := budget.refusal()
+	if budget.spent() == "" {
+		var err error
+		if d, err = w.precheckEvent(ctx, loop, state, run); err != nil {
+			return false, err
+		}
+	}
+	waits := d.broke || d.end != ""
+	var before, after journal.LoopState
+	err := w.journal.UpdateLoop(ctx, w.loopID(loop.Name), func(s *journal.LoopState) []journal.Slot {
+		if before, after = *s, *s; held(before) {
+			return nil
+		}
+		d.applyTo(s, loop, instant(time.Now()), !waits)
+		switch after = *s; {
+		case waits:
+			return nil
+		case d.skip != "":
+			return []journal.Slot{{At: run.Created, Status: journal.SlotSkipped, Reason: d.skip}}
+		}
+		return []journal.Slot{{At: run.Created, Status: journal.SlotRan, Reason: "triggered", Run: run.ID}}
+	})
+	if err != nil || held(before) {
+		return false, err
+	}
+	w.announce(ctx, loop, before, after, d)
+	switch {
+	case waits:
+		return false, nil
+	case d.trouble != "":
+		return false, w.finish(ctx, run, verdict.CheckBroken, d.trouble)
+	case d.skip != "":
+		return false, w.finish(ctx, run, verdict.AlreadyMet, d.skip)
+	}
+	return true, nil
+}
+
+func (w *worker) precheckEvent(ctx context.Context, loop config.Loop, state journal.LoopState, run journal.Run) (decision, error) {
+	sh := w.shell(loop)
+	if loop.Until == "" && loop.If == "" && loop.IfChanged == "" {
+		return sh.precheck(ctx, state), nil
+	}
+	job, err := dispatch.JobOf(run)
+	if err != nil {
+		return decision{}, err
+	}
+	file, err := os.CreateTemp(w.Engine.StateDir, "event-*.json")
+	if err != nil {
+		return decision{}, err
+	}
+	defer os.Remove(file.Name())
+	_, err = file.Write(job.Event)
+	if err := errors.Join(err, file.Close()); err != nil {
+		return decision{}, err
+	}
+	sh.env = []string{"FIXPOINT_EVENT=" + file.Name()}
+	return sh.precheck(ctx, state), ctx.Err()
+}

@@ -1,0 +1,183 @@
+package serve
+
+import (
+	"context"
+	"encoding/json"
+	"os"
+	"path"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/fixpoint/fixpoint/internal/config"
+	"github.com/fixpoint/fixpoint/internal/dispatch"
+	"github.com/fixpoint/fixpoint/internal/event"
+	"github.com/fixpoint/fixpoint/internal/guard"
+	"github.com/fixpoint/fixpoint/internal/journal"
+	"github.com/fixpoint/fixpoint/internal/trigger"
+)
+
+const (
+	lookInterval = 300 * time.Millisecond
+	// lookShare keeps looking at a large tree to a tenth of the time.
+	lookShare = 10
+	// clockSlack allows for file times coming from a coarser clock than ours.
+	clockSlack = 20 * time.Millisecond
+)
+
+// unwatched are folders that are entered only if a pattern names them.
+var unwatched = []string{".git", "node_modules", ".venv", "__pycache__"}
+
+// A fileWatch is a goroutine that watches for one loop.
+type fileWatch struct {
+	trigger config.Trigger
+	stop    context.CancelFunc
+}
+
+// watchFiles returns the watches for new settings. It keeps those of the old
+// ones that still fit, and stops the rest.
+func (w *worker) watchFiles(ctx context.Context, background *sync.WaitGroup, old map[string]fileWatch, file *config.File) map[string]fileWatch {
+	watches := map[string]fileWatch{}
+	for name, watch := range old {
+		if reflect.DeepEqual(watch.trigger, file.Loops[name].Trigger) {
+			watches[name] = watch
+		} else {
+			watch.stop()
+		}
+	}
+	for name, loop := range file.Loops {
+		if _, kept := watches[name]; kept || len(loop.Trigger.Files) == 0 {
+			continue
+		}
+		watcher := w.newWatcher(file.Dir, loop.Trigger)
+		_, _ = watcher.Look(time.Now()) // the starting point; the next look reports any fault
+		ctx, stop := context.WithCancel(ctx)
+		watches[name] = fileWatch{loop.Trigger, stop}
+		background.Go(func() { w.keepWatching(ctx, name, watcher) })
+	}
+	return watches
+}
+
+func (w *worker) newWatcher(dir string, t config.Trigger) *trigger.Watcher {
+	// The store may be inside the project, and its files change with every run.
+	store, _ := filepath.Rel(dir, strings.TrimSuffix(w.Engine.StateDir, ".d"))
+	isStore := func(name string) bool { return strings.HasPrefix(name, filepath.ToSlash(store)) }
+	patterns := strings.Join(t.Files, " ")
+	return &trigger.Watcher{
+		Dir:      dir,
+		Debounce: time.Duration(t.Debounce),
+		Match:    func(name string) bool { return guard.Match(t.Files, "", name) && !isStore(name) },
+		Enter: func(name string) bool {
+			base := path.Base(name)
+			return !isStore(name) && (!slices.Contains(unwatched, base) || strings.Contains(patterns, base+"/"))
+		},
+	}
+}
+
+func (w *worker) keepWatching(ctx context.Context, name string, watcher *trigger.Watcher) {
+	failing := false
+	for pause := lookInterval; sleep(ctx, pause); {
+		start := time.Now()
+		changes, err := watcher.Look(start)
+		pause = max(lookInterval, lookShare*time.Since(start))
+		if loop, known := w.File().Loops[name]; known && len(changes) > 0 {
+			err = w.takeChanges(ctx, loop, watcher, changes)
+		}
+		if err != nil && !failing && ctx.Err() == nil {
+			w.log.Error("cannot watch files; will keep trying", "loop", name, "error", err)
+		}
+		failing = err != nil
+	}
+}
+
+// takeChanges starts one run for the changes. While the loop has a run they
+// gather, and what that run wrote is then left out.
+func (w *worker) takeChanges(ctx context.Context, loop config.Loop, watcher *trigger.Watcher, changes []trigger.Change) error {
+	key := watcher.Key(changes)
+	if id, err := w.journal.Keyed(ctx, w.runKey(loop.Name, key)); err != nil {
+		return err
+	} else if id != "" {
+		watcher.Accept() // another worker watches the same directory
+		return nil
+	}
+	if why, err := w.busy(ctx, loop); err != nil || why != "" {
+		return err
+	}
+	changes, err := w.othersChanges(ctx, loop, changes)
+	if err == nil && len(changes) > 0 {
+		var payload []byte
+		if payload, err = json.Marshal(map[string][]trigger.Change{"files": changes}); err == nil {
+			_, _, err = w.create(ctx, loop, trigger.Event{Key: key, Payload: payload}, w.toCarry(ctx, watcher, changes)...)
+		}
+	}
+	if err == nil {
+		watcher.Accept()
+	}
+	return err
+}
+
+// toCarry returns the changed files, and other watched ones that are not as committed.
+func (w *worker) toCarry(ctx context.Context, watcher *trigger.Watcher, changes []trigger.Change) []string {
+	if !w.isolated {
+		return nil
+	}
+	// Should git fail, making the worktree will too, and say why.
+	tracked, _ := git(ctx, watcher.Dir, "diff-index", "--name-only", "--relative", "-z", "HEAD", "--")
+	untracked, _ := git(ctx, watcher.Dir, "ls-files", "--others", "--exclude-standard", "-z")
+	paths := slices.DeleteFunc(strings.Split(tracked+untracked, "\x00"), func(name string) bool { return name == "" || !watcher.Match(name) })
+	for _, change := range changes {
+		paths = append(paths, change.Path)
+	}
+	slices.Sort(paths)
+	return slices.Compact(paths)
+}
+
+// othersChanges leaves out what the loop's last run wrote: anything from while it
+// could reach the project, and files that are as on its branch, as after a merge.
+func (w *worker) othersChanges(ctx context.Context, loop config.Loop, changes []trigger.Change) ([]trigger.Change, error) {
+	runs, err := w.journal.Runs(ctx, journal.Filter{Loop: loop.Name, Project: w.root, Limit: 1})
+	if err != nil || len(runs) == 0 {
+		return changes, err
+	}
+	last := runs[0]
+	from, err := w.reachedProject(ctx, last)
+	return slices.DeleteFunc(changes, func(change trigger.Change) bool {
+		slack := clockSlack
+		if change.Status == "deleted" {
+			slack = 2 * lookInterval // its time is that of a look
+		}
+		return !from.IsZero() && change.Time.After(from.Add(-clockSlack)) && change.Time.Before(last.Updated.Add(slack)) ||
+			w.writtenBy(ctx, last, change.Path)
+	}), err
+}
+
+// reachedProject returns when a run could first write to the project: at its first
+// event if it works in place, and else when its delivery started, if it did.
+func (w *worker) reachedProject(ctx context.Context, run journal.Run) (time.Time, error) {
+	filter := journal.EventFilter{Limit: 1}
+	if w.isolated {
+		filter.Scope, filter.Kinds = dispatch.DeliverTool, []event.Kind{event.KindCallStart}
+	}
+	for e, err := range w.journal.Events(ctx, run.ID, filter) {
+		return e.Time, err
+	}
+	return time.Time{}, nil
+}
+
+// writtenBy reports whether a file is as a run's commit changed it to be.
+func (w *worker) writtenBy(ctx context.Context, run journal.Run, name string) bool {
+	dir, branch := w.File().Dir, dispatch.Branch(run.Loop, run.ID)
+	if _, err := os.Stat(filepath.Join(dir, name)); err != nil || !w.isolated {
+		return false
+	}
+	theirs, err := git(ctx, dir, "rev-parse", branch+":./"+name)
+	if err != nil {
+		return false
+	}
+	now, _ := git(ctx, dir, "hash-object", "--", name)
+	earlier, _ := git(ctx, dir, "rev-parse", branch+"^:./"+name)
+	return now == theirs && earlier != theirs
+}

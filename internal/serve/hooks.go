@@ -1,0 +1,128 @@
+package serve
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/fixpoint/fixpoint/internal/config"
+	"github.com/fixpoint/fixpoint/internal/trigger"
+)
+
+// Limits on webhooks. The rate is for each loop on each worker, and counts only
+// signed deliveries, so that a stranger cannot use it up.
+const (
+	hookRate     = 20 // a second
+	hookBurst    = 2000
+	largeBody    = 256 << 10
+	largeBodies  = 16 // being read at once
+	bodyTimeout  = 30 * time.Second
+	storeTimeout = 8 * time.Second // GitHub waits for ten
+)
+
+// A hookReply answers a delivery.
+type hookReply struct {
+	code int
+	// Status is queued, duplicate, ignored or refused.
+	Status string `json:"status"`
+	Run    string `json:"run,omitempty"`
+	Reason string `json:"reason,omitempty"`
+}
+
+func refuse(code int, format string, args ...any) hookReply {
+	return hookReply{code: code, Status: "refused", Reason: fmt.Sprintf(format, args...)}
+}
+
+func ignore(why string) hookReply {
+	return hookReply{code: http.StatusOK, Status: "ignored", Reason: why}
+}
+
+func (w *worker) serveHook(response http.ResponseWriter, request *http.Request) {
+	reply := refuse(http.StatusNotFound, "no loop of that name has a webhook")
+	if loop := w.File().Loops[request.PathValue("loop")]; loop.Trigger.Webhook != nil {
+		reply = w.readHook(response, request, loop)
+		w.hookCounts.add(loop.Name, reply)
+	}
+	if reply.code == http.StatusTooManyRequests || reply.code == http.StatusServiceUnavailable {
+		response.Header().Set("Retry-After", "5")
+	}
+	response.Header().Set("Content-Type", "application/json")
+	response.Header().Set("X-Content-Type-Options", "nosniff")
+	response.WriteHeader(reply.code)
+	_ = json.NewEncoder(response).Encode(reply) // the sender has gone
+}
+
+func (w *worker) readHook(response http.ResponseWriter, request *http.Request, loop config.Loop) hookReply {
+	tooLarge := refuse(http.StatusRequestEntityTooLarge, "a delivery may have %d MiB", trigger.MaxPayload>>20)
+	switch size := request.ContentLength; {
+	case request.Method != http.MethodPost:
+		response.Header().Set("Allow", http.MethodPost)
+		return refuse(http.StatusMethodNotAllowed, "deliveries are sent with POST")
+	case size > trigger.MaxPayload:
+		return tooLarge
+	case size > largeBody || size < 0:
+		ctx, cancel := context.WithTimeout(request.Context(), storeTimeout)
+		defer cancel()
+		if w.largeReads.Acquire(ctx, 1) != nil {
+			return refuse(http.StatusTooManyRequests, "too many large deliveries at once; send it again later")
+		}
+		defer w.largeReads.Release(1)
+	}
+	_ = http.NewResponseController(response).SetReadDeadline(time.Now().Add(bodyTimeout)) // our server supports it
+	body, err := io.ReadAll(http.MaxBytesReader(response, request.Body, trigger.MaxPayload))
+	if errors.As(err, new(*http.MaxBytesError)) {
+		return tooLarge
+	} else if err != nil {
+		return refuse(http.StatusBadRequest, "the body did not arrive whole")
+	}
+	delivery, err := trigger.Verify(os.Getenv(loop.Trigger.Webhook.SecretEnv), request.Header, body)
+	if err != nil {
+		return refuse(http.StatusUnauthorized, "%v", err)
+	}
+	ctx, cancel := context.WithTimeout(request.Context(), storeTimeout)
+	defer cancel()
+	reply, err := w.takeDelivery(ctx, loop, delivery)
+	if err != nil {
+		w.log.Error("a delivery could not be stored", "loop", loop.Name, "error", err)
+		return refuse(http.StatusServiceUnavailable, "the delivery could not be stored; send it again later")
+	}
+	return reply
+}
+
+// takeDelivery has stored the run by the time it says so.
+func (w *worker) takeDelivery(ctx context.Context, loop config.Loop, delivery trigger.Delivery) (hookReply, error) {
+	if delivery.Type == "ping" {
+		return ignore("the webhook is set up"), nil
+	}
+	if why := trigger.Filter(loop.Trigger.Webhook.Filter).Refuses(delivery); why != "" {
+		return ignore(why), nil
+	}
+	event, err := delivery.Event(loop.Trigger.Key)
+	if err != nil {
+		return refuse(http.StatusUnprocessableEntity, "%v; filter such deliveries out, or change trigger.key", err), nil
+	}
+	limiter, _ := w.hookLimits.LoadOrStore(loop.Name, rate.NewLimiter(hookRate, hookBurst))
+	if !limiter.(*rate.Limiter).Allow() {
+		return refuse(http.StatusTooManyRequests, "more than %d deliveries a second; send it again later", hookRate), nil
+	}
+	if state, err := w.state(ctx, loop.Name); err != nil {
+		return hookReply{}, err
+	} else if state.Ended != "" {
+		return refuse(http.StatusGone, "the loop has ended: %s", state.Ended), nil
+	}
+	if own, err := w.ownOutput(ctx, loop, event); own != "" || err != nil {
+		return ignore("it is the output of the loop's own run " + own), err
+	}
+	id, created, err := w.create(ctx, loop, event)
+	if !created {
+		return hookReply{code: http.StatusOK, Status: "duplicate", Run: id}, err
+	}
+	return hookReply{code: http.StatusAccepted, Status: "queued", Run: id}, err
+}

@@ -1,0 +1,113 @@
+package serve_test
+
+import (
+	"encoding/json"
+	"maps"
+	"testing"
+
+	"github.com/fixpoint/fixpoint/internal/journal"
+	"github.com/fixpoint/fixpoint/internal/serve"
+	"github.com/fixpoint/fixpoint/internal/serve/servetest"
+	"github.com/fixpoint/fixpoint/internal/verdict"
+)
+
+func TestMain(m *testing.M) { servetest.Main(m) }
+
+// defaults give every loop a check that fails, and a scripted maker that mends it.
+const defaults = `
+checks: [test -f fixed]
+agent: ./agent.sh
+notify: {command: 'cat >> "$OUT/notices"'}
+`
+
+// The maker waits while $OUT/hold exists, so that a test decides when a run ends.
+const agent = `#!/bin/sh
+cat > "$OUT/prompt"
+echo "$FIXPOINT_RUN" >> "$OUT/calls"
+echo "$WORKER" >> "$OUT/workers"
+while [ -e "$OUT/hold" ]; do sleep 0.1; done
+[ -z "$FIXPOINT_EVENT" ] || { cat "$FIXPOINT_EVENT"; echo; } >> "$OUT/events"
+touch fixed
+`
+
+const hookLoop = `
+  fix:
+    task: Fix it
+    trigger: {webhook: {secret_env: HOOK_SECRET}}
+    deliver: echo "$FIXPOINT_RUN" >> "$OUT/delivered"
+`
+
+type site struct {
+	*servetest.Site
+	t testing.TB
+}
+
+func newSite(t testing.TB, store, loops string, more ...map[string]string) site {
+	t.Helper()
+	files := map[string]string{"fixpoint.yaml": defaults + "loops:" + loops, "agent.sh": agent}
+	for _, extra := range more {
+		maps.Copy(files, extra)
+	}
+	return site{servetest.New(t, store, files), t}
+}
+
+func (s site) status(name string) serve.LoopStatus {
+	s.t.Helper()
+	var loops []serve.LoopStatus
+	if err := json.Unmarshal([]byte(s.Sh("fixpoint schedule --json --slots 1000 "+name)), &loops); err != nil || len(loops) != 1 {
+		s.t.Fatalf("the schedule lists %v: %v", loops, err)
+	}
+	return loops[0]
+}
+
+// awaitSlots returns a loop's status once n of its slots satisfy match.
+func (s site) awaitSlots(name string, n int, match func(journal.Slot) bool) (status serve.LoopStatus) {
+	s.t.Helper()
+	s.Await("slots of "+name, func() bool {
+		status = s.status(name)
+		return count(status.Slots, match) >= n
+	})
+	return status
+}
+
+func (s site) awaitLines(name string, n int) []string {
+	s.t.Helper()
+	s.Await("lines in "+name, func() bool { return len(s.Lines(name)) >= n })
+	return s.Lines(name)
+}
+
+func (s site) notices() (notices []serve.Notice) {
+	s.t.Helper()
+	for _, line := range s.Lines("notices") {
+		var n serve.Notice
+		if err := json.Unmarshal([]byte(line), &n); err != nil {
+			s.t.Fatalf("notice %q: %v", line, err)
+		}
+		notices = append(notices, n)
+	}
+	return notices
+}
+
+func (s site) wantConverged(runs []journal.Run, n int) {
+	s.t.Helper()
+	if len(runs) != n {
+		s.t.Errorf("%d runs, want %d", len(runs), n)
+	}
+	for _, run := range runs {
+		if run.Outcome != verdict.Converged {
+			s.t.Errorf("run %s is %s: %s", run.ID, run.Outcome, run.Reason)
+		}
+	}
+}
+
+func count[T any](items []T, match func(T) bool) (n int) {
+	for _, item := range items {
+		if match(item) {
+			n++
+		}
+	}
+	return n
+}
+
+func ran(slot journal.Slot) bool     { return slot.Status == journal.SlotRan }
+func skipped(slot journal.Slot) bool { return slot.Status == journal.SlotSkipped }

@@ -1,0 +1,215 @@
+package serve
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"time"
+
+	"github.com/fixpoint/fixpoint/internal/config"
+	"github.com/fixpoint/fixpoint/internal/dispatch"
+	"github.com/fixpoint/fixpoint/internal/event"
+	"github.com/fixpoint/fixpoint/internal/journal"
+	"github.com/fixpoint/fixpoint/internal/journal/sqldb"
+	"github.com/fixpoint/fixpoint/internal/loop"
+	"github.com/fixpoint/fixpoint/internal/term"
+	"github.com/fixpoint/fixpoint/internal/verdict"
+	"github.com/fixpoint/fixpoint/internal/workspace"
+)
+
+// budgetWatch is how often a run is checked against budgets that it shares with others.
+const budgetWatch = time.Second
+
+// advance does what a served run needs next. The task may be stale, so it starts
+// from what the journal says now.
+func (w *worker) advance(ctx context.Context, id string) error {
+	defer w.sweepSoon()
+	served, open, err := w.journal.ServedRun(ctx, id)
+	if err != nil || !open {
+		return err
+	}
+	run, err := w.journal.Get(ctx, id)
+	if err != nil {
+		return err
+	}
+	switch {
+	case run.Outcome == verdict.Running:
+		sleep(ctx, sweepInterval) // another process has it
+		return nil
+	case len(served.Resume) > 0:
+		err = w.resume(ctx, served, run)
+	case run.Outcome == verdict.Queued:
+		err = w.start(ctx, run)
+	case run.Outcome == verdict.Interrupted:
+		w.log.Info("going on with an interrupted run", "loop", run.Loop, "run", id)
+		err = w.drive(ctx, run, dispatch.Resume{})
+	case run.Outcome == verdict.Waiting:
+		var decided bool
+		if decided, err = w.decided(ctx, served); decided {
+			err = w.drive(ctx, run, dispatch.Resume{})
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return w.settle(context.WithoutCancel(ctx), id)
+}
+
+func (w *worker) resume(ctx context.Context, served journal.Served, run journal.Run) error {
+	var how dispatch.Resume
+	if err := json.Unmarshal(served.Resume, &how); err != nil {
+		return err
+	}
+	// Withdrawn first: after a crash the run goes on as interrupted, and its note is not given twice.
+	if err := w.journal.ClearResume(ctx, served); err != nil {
+		return err
+	}
+	return w.drive(ctx, run, how)
+}
+
+// decided reports whether a parked run has had its last answer since a worker last looked.
+func (w *worker) decided(ctx context.Context, served journal.Served) (bool, error) {
+	pending, err := w.journal.Pending(ctx, served.ID)
+	if err != nil || len(pending) > 0 {
+		return false, err
+	}
+	return w.happened(ctx, served, event.KindDecision)
+}
+
+// happened reports whether there is an event of a kind that no worker has dealt with.
+func (w *worker) happened(ctx context.Context, served journal.Served, kind event.Kind) (bool, error) {
+	for _, err := range w.journal.Events(ctx, served.ID, journal.EventFilter{After: served.Seen, Kinds: []event.Kind{kind}, Limit: 1}) {
+		return err == nil, err
+	}
+	return false, nil
+}
+
+// start begins a queued run, with no more to spend than its loop has left.
+func (w *worker) start(ctx context.Context, run journal.Run) error {
+	settings, known := w.File().Loops[run.Loop]
+	state, err := w.state(ctx, run.Loop)
+	if err != nil || !known || settings.Triggered() && held(state) {
+		return err
+	}
+	budget, err := w.allowance(ctx, w.File(), settings, state)
+	if err != nil {
+		return err
+	}
+	if settings.Triggered() {
+		if admitted, err := w.admit(ctx, settings, state, budget, run); err != nil || !admitted {
+			return err
+		}
+	}
+	if budget.spent() != "" {
+		return w.finish(ctx, run, verdict.OverBudget, budget.spent())
+	}
+	if budget.budget == "" {
+		return w.drive(ctx, run, dispatch.Resume{})
+	}
+	job, err := w.job(settings)
+	if err != nil {
+		return w.finish(ctx, run, verdict.Failed, err.Error())
+	}
+	job.Goal.MaxBudgetUSD = budget.limit(job.Goal.MaxBudgetUSD)
+	ctx, halt := context.WithCancelCause(ctx)
+	defer halt(nil)
+	go w.watchBudget(ctx, halt, settings, state, run.ID, budget)
+	return w.drive(ctx, run, dispatch.Resume{Goal: &job.Goal})
+}
+
+// watchBudget halts a run once others have spent what it was counting on. A run
+// that spends it all by itself stops by its own budget, and keeps its last round.
+func (w *worker) watchBudget(ctx context.Context, halt context.CancelCauseFunc, settings config.Loop, state journal.LoopState, id string, given allowance) {
+	for sleep(ctx, budgetWatch) {
+		budget, err := w.allowance(ctx, w.File(), settings, state)
+		if err != nil || budget.spent() == "" {
+			continue
+		}
+		if run, err := w.journal.Get(ctx, id); err == nil && run.KnownCostUSD < given.left {
+			halt(&loop.Halt{Outcome: verdict.OverBudget, Reason: budget.spent()})
+		}
+	}
+}
+
+// drive advances a run, unless someone else has got to it since it was read.
+func (w *worker) drive(ctx context.Context, run journal.Run, how dispatch.Resume) error {
+	w.driving.Add(1)
+	defer w.driving.Add(-1)
+	w.log.Info("running", "loop", run.Loop, "run", run.ID)
+	how.Only = []verdict.Outcome{run.Outcome}
+	_, err := w.Engine.Drive(ctx, run.ID, how)
+	switch {
+	case err == nil, errors.Is(err, journal.ErrHeld), errors.Is(err, journal.ErrState):
+		return nil
+	case errors.Is(err, journal.ErrLeaseLost):
+		w.log.Warn("another worker has taken over", "run", run.ID)
+		return nil
+	case ctx.Err() != nil, passing(err):
+		return err
+	case unended(run.Outcome), run.Outcome == verdict.Waiting:
+		return w.finish(ctx, run, verdict.Failed, err.Error()) // or it would be tried for ever
+	}
+	w.log.Error("cannot go on", "run", run.ID, "error", err)
+	return nil
+}
+
+// unended reports whether a run has yet to come to a stop of any kind.
+func unended(o verdict.Outcome) bool {
+	return o == verdict.Queued || o == verdict.Running || o == verdict.Interrupted
+}
+
+// passing reports whether trying again later can help.
+func passing(err error) bool {
+	return errors.Is(err, sqldb.ErrUnreachable) || errors.Is(err, sqldb.ErrLocked) || errors.Is(err, sqldb.ErrFull) || errors.Is(err, workspace.ErrBusy)
+}
+
+// finish ends a run without working on it.
+func (w *worker) finish(ctx context.Context, run journal.Run, outcome verdict.Outcome, reason string) error {
+	lease, err := w.journal.Acquire(ctx, run.ID, run.Outcome, verdict.Interrupted)
+	if errors.Is(err, journal.ErrHeld) || errors.Is(err, journal.ErrState) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	_, err = lease.Finish(ctx, journal.Stop{Outcome: outcome, Reason: hideSecrets(reason)})
+	return err
+}
+
+// settle counts a run's stop toward its loop's state and tells people, once,
+// whichever process drove it there.
+func (w *worker) settle(ctx context.Context, id string) error {
+	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
+	defer cancel()
+	served, open, err := w.journal.ServedRun(ctx, id)
+	if err != nil || !open {
+		return err
+	}
+	run, err := w.journal.Get(ctx, id)
+	if err != nil || unended(run.Outcome) || run.Outcome != served.Stored && run.Outcome != verdict.Stopped {
+		return err
+	}
+	if run.Outcome == verdict.Waiting {
+		if decided, err := w.decided(ctx, served); err != nil || decided {
+			return err // it must stay unsettled until a worker has gone on with it
+		}
+	}
+	stopped, err := w.happened(ctx, served, journal.KindStop)
+	if err != nil {
+		return err
+	}
+	settings, known := w.File().Loops[served.Loop]
+	if !known {
+		settings = w.File().NewLoop(run.Loop)
+	}
+	notices := runNotices(run)
+	first, err := w.journal.Settle(ctx, w.id, served, func(state *journal.LoopState) {
+		if stopped {
+			notices = noteOutcome(state, settings, run)
+		}
+	})
+	if first && stopped {
+		w.log.Info(string(run.Outcome), "loop", run.Loop, "run", id, "reason", run.Reason, "cost", term.Dollars(run.CostUSD))
+		w.notify(ctx, settings, notices...)
+	}
+	return err
+}

@@ -1,0 +1,162 @@
+package serve
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/fixpoint/fixpoint/internal/config"
+	"github.com/fixpoint/fixpoint/internal/journal"
+	"github.com/fixpoint/fixpoint/internal/schedule"
+	"github.com/fixpoint/fixpoint/internal/verdict"
+)
+
+const (
+	// lateAfter is how long after its time a slot counts as a catch-up.
+	lateAfter = 30 * time.Second
+	// maxPassed is how many slots of one gap get a record each. The rest share one.
+	maxPassed = 500
+)
+
+// instant is a time as the journal gives it back.
+func instant(t time.Time) time.Time { return t.UTC().Truncate(time.Microsecond) }
+
+// timezone defaults to UTC where machines in several zones may share the loop.
+func (p *Project) timezone(loop config.Loop) string {
+	if loop.Timezone == "" && p.journal.DB().Postgres() {
+		return "UTC"
+	}
+	return loop.Timezone
+}
+
+// slotsOf returns when a timed loop runs, or when a loop with items reads them.
+func (p *Project) slotsOf(loop config.Loop, state journal.LoopState) schedule.Schedule {
+	if loop.Schedule != "" {
+		slots, _ := schedule.Parse(loop.Schedule, p.timezone(loop)) // config has checked it
+		return slots
+	}
+	interval := time.Duration(cmp.Or(loop.Every, loop.Trigger.Poll))
+	return schedule.Every(interval.Truncate(time.Microsecond), state.Started)
+}
+
+// begin starts a loop's clock. An interval's first slot is now.
+func begin(state *journal.LoopState, now time.Time) {
+	if state.Started.IsZero() {
+		state.Started = instant(now)
+		state.Dealt = state.Started.Add(-time.Microsecond)
+	}
+}
+
+// passedOver returns records for all but the last of the slots that are due.
+func passedOver(slots schedule.Schedule, due schedule.Due, status, reason string) []journal.Slot {
+	var records []journal.Slot
+	at := due.First
+	for len(records) < min(due.Count-1, maxPassed) {
+		records = append(records, journal.Slot{At: at, Status: status, Reason: reason})
+		at = slots.Next(at)
+	}
+	if rest := due.Count - 1 - len(records); rest > 0 {
+		reason = fmt.Sprintf("%s (%d slots, from this one on)", reason, rest)
+		records = append(records, journal.Slot{At: at, Status: status, Reason: reason})
+	}
+	return records
+}
+
+// A decision is what came of looking at a loop that is due.
+type decision struct {
+	skip    string // why there is no run; empty if there is one
+	end     string // why the loop is over
+	idle    bool   // it looked, and found nothing to do
+	looked  bool   // its commands were run
+	trouble string // one of them could not be
+	broke   bool   // a budget is spent
+	// For a run: what the precheck printed, and a digest of that.
+	event  []byte
+	output string
+}
+
+func ending(why string) decision { return decision{skip: why, end: why} }
+
+// applyTo moves the state past a slot, which may count toward the loop's count.
+func (d decision) applyTo(state *journal.LoopState, loop config.Loop, slot time.Time, counts bool) {
+	if counts {
+		state.Count++
+	}
+	if d.looked {
+		state.Looked = slot
+	}
+	if d.looked && loop.Timed() { // an event has a run to report it in
+		state.Trouble = d.trouble
+	}
+	state.OverBudget = d.broke || state.OverBudget && !d.looked
+	if d.idle {
+		state.Idle++
+	}
+	if d.skip == "" {
+		state.Output = d.output
+	}
+	state.Ended = cmp.Or(state.Ended, d.end, countReached(loop, *state))
+}
+
+func countReached(loop config.Loop, state journal.LoopState) string {
+	if loop.Count > 0 && state.Count >= loop.Count {
+		return fmt.Sprintf("it has had its count of %d slots", loop.Count)
+	}
+	return ""
+}
+
+func expired(loop config.Loop, state journal.LoopState, now time.Time) string {
+	if loop.Expires > 0 && !state.Started.IsZero() && now.Sub(state.Started) >= time.Duration(loop.Expires) {
+		return "it expired after " + loop.Expires.String()
+	}
+	return ""
+}
+
+// backingOff says why a slot is too soon after others that found nothing to do.
+// Each of them doubles the wait, up to the loop's backoff.
+func backingOff(loop config.Loop, slots schedule.Schedule, state journal.LoopState, slot time.Time) string {
+	if loop.Backoff == 0 || state.Idle == 0 {
+		return ""
+	}
+	wait := slots.Next(state.Looked).Sub(state.Looked)
+	for doublings := 0; doublings < state.Idle && wait < time.Duration(loop.Backoff); doublings++ {
+		wait *= 2
+	}
+	wait = min(wait, time.Duration(loop.Backoff))
+	if slots.Next(slot).After(state.Looked.Add(wait)) {
+		return ""
+	}
+	return fmt.Sprintf("backing off: there was nothing to do, so it waits up to %s", config.Duration(wait))
+}
+
+// failing reports whether an outcome counts toward the loop pausing itself. A
+// triggered loop's hand-back is about one event, and says nothing of the next.
+func failing(loop config.Loop, outcome verdict.Outcome) bool {
+	return outcome == verdict.Failed || outcome == verdict.CheckBroken || outcome.HandedBack() && !loop.Triggered()
+}
+
+// noteOutcome moves the state past a run's stop, and returns what to tell people.
+// Of failures in a row they hear of the first, and of the pause.
+func noteOutcome(state *journal.LoopState, loop config.Loop, run journal.Run) []Notice {
+	notices := runNotices(run)
+	switch {
+	case run.Outcome == verdict.AlreadyMet:
+		state.Failures = 0
+		state.Idle++
+	case failing(loop, run.Outcome):
+		state.Idle = 0
+		if state.Failures++; state.Failures > 1 {
+			notices = nil
+		}
+		if run.Outcome == verdict.Failed {
+			state.Output = "" // the change has not been dealt with
+		}
+		if loop.PauseAfter > 0 && state.Failures >= loop.PauseAfter && state.Paused == "" {
+			state.Paused = fmt.Sprintf("paused after %d failed runs in a row; the last, %s, was %s: %s", state.Failures, run.ID, run.Outcome, run.Reason)
+			notices = append(notices, pauseNotice(run, state.Paused))
+		}
+	case run.Outcome.Succeeded(), run.Outcome.HandedBack():
+		state.Failures, state.Idle = 0, 0
+	}
+	return notices
+}

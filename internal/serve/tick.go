@@ -1,0 +1,185 @@
+package serve
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/fixpoint/fixpoint/internal/config"
+	"github.com/fixpoint/fixpoint/internal/journal"
+	"github.com/fixpoint/fixpoint/internal/schedule"
+	"github.com/fixpoint/fixpoint/internal/trigger"
+	"github.com/fixpoint/fixpoint/internal/verdict"
+)
+
+// tick deals with whatever is due for a loop. The queue lets one worker do so at
+// a time, and a frozen one that wakes finds that its slot has been dealt with.
+func (w *worker) tick(ctx context.Context, name string) error {
+	defer w.sweepSoon()
+	loop, known := w.File().Loops[name]
+	state, err := w.state(ctx, name)
+	if err != nil || !known {
+		return err
+	}
+	if state.Started.IsZero() {
+		if err := w.update(ctx, name, func(s *journal.LoopState) { begin(s, time.Now()); state = *s }); err != nil {
+			return err
+		}
+	}
+	switch over := expired(loop, state, time.Now()); {
+	case !state.Starting.IsZero():
+		return w.startSlot(ctx, loop, state, state.Starting, nil)
+	case !state.Requested.IsZero() && loop.Trigger.Items == "":
+		return w.runRequested(ctx, loop, state)
+	case over != "" && state.Ended == "":
+		w.log.Info("ended", "loop", name, "reason", over)
+		return w.update(ctx, name, func(s *journal.LoopState) { s.Ended = cmp.Or(s.Ended, over) })
+	case loop.Trigger.Items != "":
+		return w.pollItems(ctx, loop, state)
+	case loop.Timed() && state.Ended == "":
+		return w.dealWithSlots(ctx, loop, state)
+	}
+	return nil
+}
+
+// dealWithSlots records every slot that has come. Only the latest can run, so
+// downtime is followed by one catch-up at most.
+func (w *worker) dealWithSlots(ctx context.Context, loop config.Loop, state journal.LoopState) error {
+	slots := w.slotsOf(loop, state)
+	due := schedule.Between(slots, w.dealtUntil(loop, state), time.Now())
+	if due.Count == 0 {
+		return nil
+	}
+	d, err := w.decideSlot(ctx, loop, state, backingOff(loop, slots, state, due.Last))
+	if err != nil {
+		return err
+	}
+	passed := passedOver(slots, due, journal.SlotMissed, "no worker was running, or free to look")
+	return w.conclude(ctx, loop, state, due.Last, d, func(s *journal.LoopState) ([]journal.Slot, bool) {
+		if !s.Dealt.Equal(state.Dealt) || d.skip == "" && s.Paused != "" {
+			return nil, false
+		}
+		s.Dealt = due.Last
+		d.applyTo(s, loop, due.Last, s.Paused == "")
+		return passed, true
+	})
+}
+
+func (w *worker) decideSlot(ctx context.Context, loop config.Loop, state journal.LoopState, backoff string) (decision, error) {
+	if state.Paused != "" {
+		return decision{skip: state.Paused}, nil
+	}
+	if d, err := w.obstacle(ctx, loop, state); err != nil || d.skip != "" {
+		return d, err
+	}
+	if backoff != "" {
+		return decision{skip: backoff}, nil
+	}
+	return w.shell(loop).precheck(ctx, state), ctx.Err()
+}
+
+// obstacle finds what not even a person's request overrides: an unfinished run, or a spent budget.
+func (w *worker) obstacle(ctx context.Context, loop config.Loop, state journal.LoopState) (decision, error) {
+	if why, err := w.busy(ctx, loop); why != "" || err != nil {
+		return decision{skip: why}, err
+	}
+	budget, err := w.allowance(ctx, w.File(), loop, state)
+	if err != nil || budget.spent() == "" {
+		return decision{}, err
+	}
+	return budget.refusal(), nil
+}
+
+// busy says which run of the loop is unfinished, counting those that a person drives.
+func (w *worker) busy(ctx context.Context, loop config.Loop) (string, error) {
+	run, found, err := w.journal.Unsettled(ctx, w.loopID(loop.Name))
+	if err != nil {
+		return "", err
+	}
+	if run.Stored == verdict.Waiting {
+		return fmt.Sprintf("run %s is waiting for an approval", run.ID), nil
+	}
+	if !found {
+		running, err := w.journal.Runs(ctx, journal.Filter{Loop: loop.Name, Project: w.root, Outcomes: []verdict.Outcome{verdict.Running}, Limit: 1})
+		if err != nil || len(running) == 0 {
+			return "", err
+		}
+		run.ID = running[0].ID
+	}
+	return fmt.Sprintf("run %s is still going", run.ID), nil
+}
+
+func (w *worker) runRequested(ctx context.Context, loop config.Loop, state journal.LoopState) error {
+	d, err := w.obstacle(ctx, loop, state)
+	if err != nil {
+		return err
+	}
+	return w.conclude(ctx, loop, state, state.Requested, d, func(s *journal.LoopState) ([]journal.Slot, bool) {
+		mine := s.Requested.Equal(state.Requested)
+		if mine {
+			s.Requested = time.Time{}
+		}
+		return nil, mine
+	})
+}
+
+// conclude stores a decision on a slot, and starts its run. Claim moves the state
+// on and returns further records, or reports that the decision is out of date.
+func (w *worker) conclude(ctx context.Context, loop config.Loop, before journal.LoopState, at time.Time, d decision,
+	claim func(*journal.LoopState) (also []journal.Slot, ok bool),
+) error {
+	var after journal.LoopState
+	var claimed bool
+	err := w.journal.UpdateLoop(ctx, w.loopID(loop.Name), func(s *journal.LoopState) (records []journal.Slot) {
+		if records, claimed = claim(s); claimed && d.skip == "" {
+			s.Starting = at
+		} else if claimed {
+			records = append(records, journal.Slot{At: at, Status: journal.SlotSkipped, Reason: d.skip})
+		}
+		after = *s
+		return records
+	})
+	if err != nil || !claimed {
+		return err
+	}
+	w.announce(ctx, loop, before, after, d)
+	if d.skip != "" {
+		w.log.Debug("skipped a slot", "loop", loop.Name, "reason", d.skip)
+		return nil
+	}
+	return w.startSlot(ctx, loop, after, at, d.event)
+}
+
+// announce says what has just become of a loop, and so says it once.
+func (w *worker) announce(ctx context.Context, loop config.Loop, before, after journal.LoopState, d decision) {
+	if after.Trouble != "" && before.Trouble == "" {
+		w.notify(ctx, loop, loopNotice("broken", loop.Name, after.Trouble))
+	}
+	if after.OverBudget && !before.OverBudget {
+		w.notify(ctx, loop, loopNotice("over_budget", loop.Name, d.skip))
+	}
+	if after.Ended != "" && before.Ended == "" {
+		w.log.Info("ended", "loop", loop.Name, "reason", after.Ended)
+	}
+}
+
+// startSlot creates the run of a slot that has been granted one. It is safe to repeat.
+func (w *worker) startSlot(ctx context.Context, loop config.Loop, state journal.LoopState, at time.Time, payload []byte) error {
+	id, _, err := w.create(ctx, loop, trigger.Event{Key: at.Format(time.RFC3339Nano), Payload: payload})
+	if err != nil {
+		return err
+	}
+	record := journal.Slot{At: at, Status: journal.SlotRan, Reason: "on time", Run: id}
+	if late := time.Since(at); !at.Equal(state.Dealt) {
+		record.Reason = "on request"
+	} else if late > lateAfter {
+		record.Reason = "caught up, " + config.Duration(late.Round(time.Second)).String() + " late"
+	}
+	return w.journal.UpdateLoop(ctx, w.loopID(loop.Name), func(s *journal.LoopState) []journal.Slot {
+		if s.Starting.Equal(at) {
+			s.Starting = time.Time{}
+		}
+		return []journal.Slot{record}
+	})
+}

@@ -1,0 +1,201 @@
+package serve_test
+
+import (
+	"net/http"
+	"os"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/fixpoint/fixpoint/internal/journal"
+	"github.com/fixpoint/fixpoint/internal/serve"
+	"github.com/fixpoint/fixpoint/internal/verdict"
+)
+
+// wantUnbroken checks that every slot, newest first, has a record with a reason.
+func wantUnbroken(t testing.TB, slots []journal.Slot, interval time.Duration) {
+	t.Helper()
+	for i, slot := range slots {
+		if slot.Reason == "" || ran(slot) != (slot.Run != "") || i > 0 && slots[i-1].At.Sub(slot.At) != interval {
+			t.Fatalf("the record breaks at slot %d of %+v", i, slots)
+		}
+	}
+}
+
+func because(text string) func(journal.Slot) bool {
+	return func(slot journal.Slot) bool { return strings.Contains(slot.Reason, text) }
+}
+
+func TestRestartAcrossASlotMakesOneRun(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, "", `
+  daily: {task: Fix it, every: 24h}
+  witness: {task: Fix it, every: 1s, if: "false"}
+`)
+	first := s.Serve(1)[0]
+	s.AwaitEnded("daily", 1)
+	first.Signal(os.Kill)
+	first.Wait()
+	killed := time.Now()
+	s.Serve(1)
+	s.awaitSlots("witness", 2, func(slot journal.Slot) bool { return skipped(slot) && slot.At.After(killed) })
+
+	s.wantConverged(s.Runs("daily"), 1)
+	if status := s.status("daily"); len(status.Slots) != 1 || status.Next.Sub(status.Slots[0].At) != 24*time.Hour {
+		t.Errorf("status %+v", status)
+	}
+	if changed := s.Sh("git status --porcelain"); changed != "" {
+		t.Errorf("the run touched the checkout: %s", changed)
+	}
+}
+
+func TestDowntimeIsRecordedAndCaughtUpOnce(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, "", `
+  hourly: {task: Fix it, every: 1h}
+`)
+	started := time.Now().Add(-330 * time.Minute).UTC().Truncate(time.Second)
+	err := s.Journal.UpdateLoop(t.Context(), journal.LoopID{Project: journal.ProjectOf(s.Dir), Name: "hourly"}, func(state *journal.LoopState) []journal.Slot {
+		state.Started, state.Dealt = started, started
+		return nil
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if !s.status("hourly").Overdue {
+		t.Error("the loop is not shown as overdue")
+	}
+	s.Serve(1)
+	s.wantConverged(s.AwaitEnded("hourly", 1), 1)
+	slots := s.awaitSlots("hourly", 1, because("caught up")).Slots
+	wantUnbroken(t, slots, time.Hour)
+	if missed := count(slots, func(slot journal.Slot) bool { return slot.Status == journal.SlotMissed }); len(slots) != 5 || missed != 4 || !ran(slots[0]) {
+		t.Errorf("slots %+v", slots)
+	}
+}
+
+func TestRunsNeverOverlapAndAPauseStartsNoMore(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, "", `
+  slow: {task: Fix it, every: 1s}
+`)
+	s.Sh(`touch "$OUT/hold"`)
+	s.Serve(1)
+	s.awaitSlots("slow", 2, because("still going"))
+	s.Sh(`fixpoint schedule pause slow && rm "$OUT/hold"`)
+	s.AwaitEnded("slow", 1)
+	ended := time.Now()
+	status := s.awaitSlots("slow", 2, func(slot journal.Slot) bool { return because("paused")(slot) && slot.At.After(ended) })
+	wantUnbroken(t, status.Slots, time.Second)
+	s.wantConverged(s.Runs("slow"), 1)
+
+	s.Sh("fixpoint schedule run slow")
+	s.AwaitEnded("slow", 2)
+	s.Sh("fixpoint schedule resume slow")
+	s.awaitSlots("slow", 3, ran)
+}
+
+func TestNothingToDoCallsNoAgent(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, "", `
+  quiet: {task: Fix it, every: 1s, if: "false", backoff: 1h}
+  green: {task: Fix it, every: 1s, checks: ["true"], count: 2}
+  done: {task: Fix it, every: 1s, until: "true"}
+  brief: {task: Fix it, every: 1h, if: "false", expires: 1s}
+  broken: {task: Fix it, every: 1s, if: ./absent.sh}
+`)
+	s.Serve(1)
+	s.awaitSlots("quiet", 1, because("backing off"))
+	s.awaitSlots("broken", 3, because("is broken"))
+	for _, name := range []string{"green", "done", "brief"} {
+		s.Await(name+" to end", func() bool { return s.status(name).State == serve.Ended })
+	}
+	if run := s.AwaitEnded("green", 1)[0]; run.Outcome != verdict.AlreadyMet {
+		t.Errorf("green checks gave %s: %s", run.Outcome, run.Reason)
+	}
+	if calls := s.Lines("calls"); len(calls) != 0 {
+		t.Errorf("the agent was called for %q", calls)
+	}
+	if notices := s.notices(); len(notices) != 1 || notices[0].Event != "broken" {
+		t.Errorf("notices %+v", notices)
+	}
+}
+
+func TestFailingLoopPausesItselfAndSaysSoOnce(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, "", `
+  failing: {task: Fix it, every: 1s, agent: "echo Overloaded >&2; exit 1"}
+`)
+	s.Serve(1)
+	status := s.awaitSlots("failing", 2, because("paused after 3 failed runs"))
+	s.awaitLines("notices", 2)
+	notices := s.notices()
+	if len(notices) != 2 || notices[0].Event != "failed" || notices[1].Event != "paused" || !strings.Contains(notices[1].Text, "Overloaded") {
+		t.Errorf("notices %+v", notices)
+	}
+	if runs := s.Runs("failing"); len(runs) != 3 || status.State != serve.Paused {
+		t.Errorf("%d runs, and the loop is %s", len(runs), status.State)
+	}
+}
+
+func TestReloadKeepsTheLastGoodSettings(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, "", hookLoop)
+	w := s.Serve(1)[0]
+	s.Sh(`fixpoint schedule add later "Fix it" --every 1h`)
+	s.wantConverged(s.AwaitEnded("later", 1), 1)
+
+	s.Write(map[string]string{"fixpoint.yaml": "loops: [\n"})
+	s.Await("the fault to be reported", func() bool { return strings.Contains(w.Log(), "keeping the last good settings") })
+	if receipt := w.Deliver("fix", "1", "{}"); receipt.Code != http.StatusAccepted {
+		t.Errorf("after a bad edit a delivery was answered %+v", receipt)
+	}
+	_, metrics := w.Get("/metrics")
+	for _, want := range []string{
+		"fixpoint_config_valid 0\n",
+		`fixpoint_runs{loop="later",outcome="converged"} 1` + "\n",
+		`fixpoint_webhook_deliveries_total{loop="fix",status="queued",code="202"} 1` + "\n",
+	} {
+		if !strings.Contains(metrics, want) {
+			t.Errorf("no %q in the metrics:\n%s", want, metrics)
+		}
+	}
+	s.Sh("git checkout -q fixpoint.yaml && fixpoint schedule remove fix")
+	s.Await("the loop to go", func() bool { return w.Deliver("fix", "1", "{}").Code == http.StatusNotFound })
+}
+
+func TestDrainLetsARunFinish(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, "", hookLoop)
+	s.Sh(`touch "$OUT/hold"`)
+	w := s.Serve(1, "--drain", "5m")[0]
+	w.Deliver("fix", "1", "{}")
+	s.awaitLines("calls", 1)
+	w.Signal(syscall.SIGTERM)
+	s.Await("draining", func() bool { code, _ := w.Get("/healthz"); return code == http.StatusServiceUnavailable })
+	late := w.Deliver("fix", "2", "{}")
+	s.Sh(`rm "$OUT/hold"`)
+	if status := w.Wait(); status != 0 {
+		t.Errorf("exit status %d", status)
+	}
+	if runs := s.Runs("fix"); len(runs) != 2 || runs[0].ID != late.Run || runs[0].Outcome != verdict.Queued || runs[1].Outcome != verdict.Converged {
+		t.Errorf("runs %+v", runs)
+	}
+}
+
+func TestRunCutShortByAStopGoesOnAtTheNextStart(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, "", hookLoop)
+	s.Sh(`touch "$OUT/hold"`)
+	w := s.Serve(1)[0]
+	w.Deliver("fix", "1", "{}")
+	s.awaitLines("calls", 1)
+	w.Signal(syscall.SIGTERM)
+	if status, run := w.Wait(), s.Runs("fix")[0]; status != 0 || run.Outcome != verdict.Interrupted {
+		t.Fatalf("exit status %d, and the run is %s", status, run.Outcome)
+	}
+	s.Sh(`rm "$OUT/hold"`)
+	s.Serve(1)
+	s.wantConverged(s.AwaitEnded("fix", 1), 1)
+}

@@ -1,0 +1,172 @@
+package serve_test
+
+import (
+	"fmt"
+	"net/http"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/fixpoint/fixpoint/internal/trigger"
+	"github.com/fixpoint/fixpoint/internal/verdict"
+)
+
+func TestWebhookAnswers(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, "", `
+  fix:
+    task: Fix it
+    trigger:
+      key: issue.number
+      webhook: {secret_env: HOOK_SECRET, filter: {event: issues, action: [opened, reopened]}}
+  clock: {task: Fix it, schedule: "0 0 29 2 *"}
+`)
+	s.Sh(`touch "$OUT/hold"`)
+	w := s.Serve(1)[0]
+	const opened = `{"action": "opened", "issue": {"number": 7, "title": "$(touch $OUT/expanded)"}}`
+	first := w.Deliver("fix", "1", opened)
+	s.awaitLines("calls", 1)
+
+	for _, c := range []struct {
+		loop, body string
+		code       int
+		status     string
+	}{
+		{"fix", `{"action": "reopened", "issue": {"number": 7}}`, http.StatusOK, "duplicate"},
+		{"fix", `{"action": "closed", "issue": {"number": 8}}`, http.StatusOK, "ignored"},
+		{"fix", `{"action": "opened", "issue": {"number": 9, "body": "<!-- fixpoint-run: ` + first.Run + ` -->"}}`, http.StatusOK, "ignored"},
+		{"fix", `{"action": "opened"}`, http.StatusUnprocessableEntity, "refused"},
+		{"fix", strings.Repeat(" ", trigger.MaxPayload+1), http.StatusRequestEntityTooLarge, "refused"},
+		{"clock", opened, http.StatusNotFound, "refused"},
+	} {
+		if got := w.Deliver(c.loop, "2", c.body); got.Code != c.code || got.Status != c.status {
+			t.Errorf("%.60s was answered %+v, want %d %s", c.body, got, c.code, c.status)
+		}
+	}
+	if code, _ := w.Do(http.MethodPost, "/hooks/fix", http.Header{"X-Hub-Signature-256": {"sha256=00"}}, opened); code != http.StatusUnauthorized {
+		t.Errorf("a bad signature was answered %d", code)
+	}
+	s.Sh(`rm "$OUT/hold"`)
+	s.AwaitEnded("fix", 1)
+	s.wantConverged(s.Runs("fix"), 1)
+	prompt := strings.Join(s.Lines("prompt"), "\n")
+	if !strings.Contains(prompt, "touch $OUT/expanded") || !strings.Contains(strings.ToLower(prompt), "untrusted") {
+		t.Errorf("the prompt does not hold the payload as untrusted data:\n%s", prompt)
+	}
+	if events := s.Lines("events"); !slices.Equal(events, []string{opened}) {
+		t.Errorf("the event file held %q", events)
+	}
+	s.Sh(`test ! -e "$OUT/expanded"`)
+}
+
+func TestMissingSecretIsRefusedAtTheStart(t *testing.T) {
+	t.Parallel()
+	_, stderr, status := newSite(t, "", hookLoop).Try("HOOK_SECRET= fixpoint serve --addr 127.0.0.1:0")
+	if status != 2 || !strings.Contains(stderr, "HOOK_SECRET") {
+		t.Errorf("exit status %d: %s", status, stderr)
+	}
+}
+
+func TestDeliveryOutlivesACrashAndAPause(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, "", hookLoop)
+	s.Sh("fixpoint schedule pause fix")
+	w := s.Serve(1)[0]
+	first := w.Deliver("fix", "1", "{}")
+	w.Signal(os.Kill)
+	w.Wait()
+	if again := s.Serve(1)[0].Deliver("fix", "1", "{}"); again.Status != "duplicate" || again.Run != first.Run {
+		t.Errorf("answered %+v, and after a restart %+v", first, again)
+	}
+	if run := s.Runs("fix")[0]; run.Outcome != verdict.Queued {
+		t.Errorf("the run of a paused loop is %s", run.Outcome)
+	}
+	s.Sh("fixpoint schedule resume fix")
+	s.wantConverged(s.AwaitEnded("fix", 1), 1)
+}
+
+func TestOwnBranchDoesNotTriggerTheLoop(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, "", hookLoop)
+	w := s.Serve(1)[0]
+	id := w.Deliver("fix", "1", "{}").Run
+	s.AwaitEnded("fix", 1)
+	ref := s.Sh("git for-each-ref --format='%(refname)' refs/heads | grep -v /main$")
+	if got := w.Deliver("fix", "2", fmt.Sprintf(`{"ref": %q}`, ref)); got.Status != "ignored" {
+		t.Errorf("a push of %s was answered %+v", ref, got)
+	}
+	if got := w.Deliver("fix", "3", fmt.Sprintf(`{"title": "Run %s on %s broke the build"}`, id, ref)); got.Status != "queued" {
+		t.Errorf("a person's mention of the run was answered %+v", got)
+	}
+}
+
+func TestDeliverWaitsForApprovalFromAnotherProcess(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, "", hookLoop+"    deliver_approval: true\n")
+	w := s.Serve(1)[0]
+	approved, denied := w.Deliver("fix", "1", "{}").Run, w.Deliver("fix", "2", "{}").Run
+	s.awaitLines("notices", 2)
+	if delivered := s.Lines("delivered"); len(delivered) != 0 {
+		t.Fatalf("delivered %q with no approval", delivered)
+	}
+	s.Try("fixpoint approve " + approved + "; fixpoint deny " + denied)
+	s.AwaitEnded("fix", 2)
+	if delivered := s.Lines("delivered"); !slices.Equal(delivered, []string{approved}) {
+		t.Errorf("delivered %q, want %s", delivered, approved)
+	}
+	if waiting := count(s.Lines("notices"), func(line string) bool { return strings.Contains(line, `"event":"waiting"`) }); waiting != 2 {
+		t.Errorf("notices %+v", s.notices())
+	}
+}
+
+func TestEachNewItemMakesOneRun(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, "", `
+  triage:
+    task: Fix it
+    if: '! grep -q spam "$FIXPOINT_EVENT"'
+    trigger: {items: 'echo >> "$OUT/polls"; cat items.json', key: id, poll: 1s}
+`, map[string]string{"items.json": `[{"id": 1}, {"id": 2}]`})
+	s.Serve(1)
+	s.wantConverged(s.AwaitEnded("triage", 2), 2)
+	s.Write(map[string]string{"items.json": `[{"id": 2, "edited": true}, {"id": 3}, {"id": 4, "spam": true}]`})
+	s.AwaitEnded("triage", 4)
+	s.awaitLines("polls", len(s.Lines("polls"))+2)
+	if events := slices.Sorted(slices.Values(s.Lines("events"))); !slices.Equal(events, []string{`{"id": 1}`, `{"id": 2}`, `{"id": 3}`}) || len(s.Runs("triage")) != 4 {
+		t.Errorf("%d runs, whose makers saw %q", len(s.Runs("triage")), events)
+	}
+}
+
+func TestChangedFilesMakeOneRunAndItsOutputNone(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, "", `
+  notes:
+    task: Fix it
+    trigger: {files: ["*.md"], debounce: 1s}
+    agent: ./agent.sh; cat docs/*.md >> "$OUT/seen"
+    deliver: date >> "$PROJECT/log.md"
+`)
+	s.Env = append(s.Env, "PROJECT="+s.Dir)
+	s.Serve(1)
+	s.Write(map[string]string{"docs/a.md": "one\n", "docs/b.md": "two\n", "other.txt": ""})
+	s.wantConverged(s.AwaitEnded("notes", 1), 1)
+	s.Write(map[string]string{"docs/a.md": "three\n"})
+	s.wantConverged(s.AwaitEnded("notes", 2), 2)
+	events := s.Lines("events")
+	if len(events) != 2 || strings.Count(events[0], ".md") != 2 || strings.Count(events[1], ".md") != 1 || !strings.Contains(events[1], "docs/a.md") {
+		t.Errorf("events %q", events)
+	}
+	if seen := s.Lines("seen"); !slices.Equal(seen, []string{"one", "two", "three", "two"}) {
+		t.Errorf("the makers' worktrees held %q", seen)
+	}
+}
+
+func TestOutsideGitRunsWorkInPlace(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, "", hookLoop)
+	s.Sh("rm -rf .git")
+	s.Serve(1)[0].Deliver("fix", "1", "{}")
+	s.wantConverged(s.AwaitEnded("fix", 1), 1)
+	s.Sh("test -f fixed")
+}
