@@ -83,6 +83,7 @@ func (a *app) rootCommand() *cobra.Command {
 		a.everyCommand(),
 		a.startCommand(),
 		a.lintCommand(),
+		a.hookCommand(),
 	)
 
 	group("Read the journal",

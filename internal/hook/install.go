@@ -65,6 +65,12 @@ var (
 	ourCommand = regexp.MustCompile(`^\s*('([^']|'\\'')*fixpoint[^'/]*'|"[^"]*fixpoint[^"/]*"|\S*fixpoint[^\s/]*)\s+hook\s+stop(\s|$)`)
 )
 
+// isOurs also knows this very program under another name.
+func isOurs(line string) bool {
+	own, err := os.Executable()
+	return ourCommand.MatchString(line) || err == nil && strings.HasPrefix(line+" ", Command(own, nil)+" ")
+}
+
 type handler struct {
 	Type    string `json:"type"`
 	Command string `json:"command"`
@@ -87,10 +93,10 @@ func Install(path, command string, timeout time.Duration) (changed bool, err err
 func Uninstall(path string) (changed bool, err error) { return edit(path, uninstall) }
 
 func install(d document, ours handler) document {
-	if trail := find(d, ours.Command); trail != nil {
+	if trail := find(d); trail != nil {
 		entry := trail[len(trail)-1]
 		d = d.set(entry, "timeout", ours.Timeout)
-		trail = find(d, ours.Command)
+		trail = find(d)
 		return d.set(trail[len(trail)-1], "command", ours.Command)
 	}
 	added := group{Hooks: []handler{ours}}
@@ -108,7 +114,7 @@ func install(d document, ours handler) document {
 // uninstall also removes the containers that held nothing else.
 func uninstall(d document) document {
 	const groupDepth = 3
-	for trail := find(d, ""); trail != nil; trail = find(d, "") {
+	for trail := find(d); trail != nil; trail = find(d) {
 		last := len(trail) - 1
 		for last > 1 && (last-1 == groupDepth || len(d.children(trail[last-1])) == 1) {
 			last--
@@ -118,9 +124,9 @@ func uninstall(d document) document {
 	return d
 }
 
-// find returns the nodes from the root down to the first handler that is ours,
-// or that runs command: root, hooks, Stop, a group, its hooks, the handler.
-func find(d document, command string) []node {
+// find returns the nodes from the root down to the first handler that is ours:
+// root, hooks, Stop, a group, its hooks, the handler.
+func find(d document) []node {
 	hooks, ok := d.member(d.root(), "hooks")
 	if !ok {
 		return nil
@@ -139,7 +145,7 @@ func find(d document, command string) []node {
 			if value, ok := d.member(entry, "command"); ok {
 				_ = json.Unmarshal([]byte(d.text(value)), &line)
 			}
-			if ourCommand.MatchString(line) || line != "" && line == command {
+			if isOurs(line) {
 				return []node{d.root(), hooks, stop, group, handlers, entry}
 			}
 		}

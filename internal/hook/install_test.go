@@ -140,7 +140,7 @@ func FuzzInstall(f *testing.F) {
 		}
 		ours := handler{"command", command, 60}
 		after := install(before, ours)
-		if !json.Valid([]byte(after)) || find(after, "") == nil || install(after, ours) != after {
+		if !json.Valid([]byte(after)) || find(after) == nil || install(after, ours) != after {
 			t.Fatalf("installed: %s", after)
 		}
 		if removed := uninstall(after); !json.Valid([]byte(removed)) {
