@@ -211,8 +211,5 @@ func applyLessons(ctx context.Context, j *journal.Journal, project, file string)
 	if err != nil {
 		return lessons.Applied{}, usageError{err}
 	}
-	if file = settings.Lessons.File; file != "" && !filepath.IsAbs(file) {
-		file = filepath.Join(settings.Dir, file)
-	}
-	return lessons.AutoApply(ctx, j, project, file)
+	return lessons.AutoApply(ctx, j, project, settings)
 }

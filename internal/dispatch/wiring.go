@@ -154,11 +154,10 @@ func (s *session) briefing(ctx context.Context) (string, error) {
 // applyLessons writes the rules in force into the project's instructions, if it
 // asks for that. A run in a worktree leaves the user's checkout alone.
 func (s *session) applyLessons(ctx context.Context) {
-	settings := s.job.Project.Lessons
-	if !settings.AutoApply || s.job.Goal.Worktree {
+	if !s.job.Project.Lessons.AutoApply || s.job.Goal.Worktree {
 		return
 	}
-	applied, err := lessons.AutoApply(ctx, s.Journal, journal.ProjectOf(s.job.Dir), settings.File)
+	applied, err := lessons.AutoApply(ctx, s.Journal, journal.ProjectOf(s.job.Dir), s.job.Project)
 	if err != nil {
 		s.Progress.Line(term.Warn, "the lessons were not applied: %v", err)
 	} else if applied.Changed {

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 
 	"github.com/fixpoint/fixpoint/internal/atomicfile"
+	"github.com/fixpoint/fixpoint/internal/config"
 	"github.com/fixpoint/fixpoint/internal/journal"
 )
 
@@ -24,8 +25,8 @@ type Applied struct {
 	Changed bool   `json:"changed"`
 }
 
-// DefaultFile is the project's CLAUDE.md, or its AGENTS.md if it has only that.
-func DefaultFile(project string) string {
+// defaultFile is the project's CLAUDE.md, or its AGENTS.md if it has only that.
+func defaultFile(project string) string {
 	claude, agents := filepath.Join(project, "CLAUDE.md"), filepath.Join(project, "AGENTS.md")
 	if _, err := os.Lstat(claude); err != nil {
 		if _, err := os.Lstat(agents); err == nil {
@@ -63,12 +64,13 @@ func Apply(ctx context.Context, j *journal.Journal, project, file string) (Appli
 	return applied, err
 }
 
-// AutoApply is [Apply] for the file that a project's settings name, relative to
-// the project, or for the default one. As no person chose it just now, the file
-// must lie within the project. Call it after a run, never during one.
-func AutoApply(ctx context.Context, j *journal.Journal, project, file string) (Applied, error) {
-	if file = cmp.Or(file, DefaultFile(project)); !filepath.IsAbs(file) {
-		file = filepath.Join(project, file)
+// AutoApply is [Apply] for the file that a project's settings name, or for
+// the default one. As no person chose it just now, the file must lie within the
+// project. Call it after a run, never during one.
+func AutoApply(ctx context.Context, j *journal.Journal, project string, settings *config.File) (Applied, error) {
+	file := cmp.Or(settings.Lessons.File, defaultFile(project))
+	if !filepath.IsAbs(file) {
+		file = filepath.Join(settings.Dir, file)
 	}
 	relative, err := filepath.Rel(resolve(project), resolve(inSkill(file)))
 	if err != nil || !filepath.IsLocal(relative) {

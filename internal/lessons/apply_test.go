@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/fixpoint/fixpoint/internal/config"
 	"github.com/fixpoint/fixpoint/internal/journal/journaltest"
 	"github.com/fixpoint/fixpoint/internal/testenv"
 	"github.com/fixpoint/fixpoint/internal/verdict"
@@ -80,9 +81,13 @@ func FuzzBlock(f *testing.F) {
 
 func TestAutoApply(t *testing.T) {
 	p := newProject(t, journaltest.SQLite(t))
+	// The settings are in a subdirectory, and their paths start from there.
+	naming := func(file string) *config.File {
+		return &config.File{Dir: filepath.Join(p.root, "service"), Lessons: config.Lessons{File: file}}
+	}
 	apply := func(file string, wantChanged bool) string {
 		t.Helper()
-		applied, err := AutoApply(t.Context(), p.j, p.root, file)
+		applied, err := AutoApply(t.Context(), p.j, p.root, naming(file))
 		if err != nil || applied.Changed != wantChanged {
 			t.Fatalf("%q: got %+v, %v", file, applied, err)
 		}
@@ -110,13 +115,13 @@ func TestAutoApply(t *testing.T) {
 	if got := apply(".claude/skills/care/SKILL.md", true); !strings.HasPrefix(got, "---\nname: \"care\"\n") {
 		t.Errorf("the skill is %q", got)
 	}
-	apply(".claude/skills/care", false)
+	apply("../service/.claude/skills/care", false)
 
 	outside := t.TempDir()
 	p.check(os.Symlink(outside, filepath.Join(p.root, "out")))
 	p.check(os.Symlink(filepath.Join(outside, "new.md"), filepath.Join(p.root, "dangling.md")))
-	for _, file := range []string{"../x.md", "out/x.md", "dangling.md", filepath.Join(outside, "x.md")} {
-		if _, err := AutoApply(t.Context(), p.j, p.root, file); err == nil {
+	for _, file := range []string{"../../x.md", "../out/x.md", "../dangling.md", filepath.Join(outside, "x.md")} {
+		if _, err := AutoApply(t.Context(), p.j, p.root, naming(file)); err == nil {
 			t.Errorf("%s was written", file)
 		}
 	}
