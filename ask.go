@@ -160,9 +160,12 @@ func (r *Run) admit(reply *wire.Reply, paid event.Reply) {
 	paid.Discarded = !slices.ContainsFunc(blocks, func(b wire.Block) bool { return !wire.IsThinking(b.Type) }) ||
 		slices.Contains([]string{wire.StopMaxTokens, wire.StopContextWindow, wire.StopRefusal}, paid.StopReason)
 	r.record(paid)
+	if paid.Container != "" {
+		r.refused &^= featureContainer // it was the old one that had expired
+	}
 
 	r.thread = thread{}
-	if r.runner.Threads && !edited && !paid.Discarded && !reply.FellBack() {
+	if r.runner.Threads && !edited && !paid.Discarded && !reply.FellBack() && paid.StopReason != wire.StopCompaction {
 		r.thread = thread{previous: reply.Fields.Text("id"), held: r.state.History.Len() + 1}
 	}
 	r.reply = &Reply{StopReason: paid.StopReason, Usage: paid.Usage, fields: reply.Fields, content: paid.Content}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/fixpoint/fixpoint/internal/event"
 	"github.com/fixpoint/fixpoint/internal/price"
+	"github.com/fixpoint/fixpoint/internal/transcript"
 	"github.com/fixpoint/fixpoint/internal/wire"
 )
 
@@ -33,7 +34,7 @@ func (r *Run) checkBudgets() error {
 func (r *Run) checkBudget() error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	switch b, s := r.budget, r.state; {
+	switch b, s := r.budget, r.state.Tally.Plus(r.delegated); {
 	case b.USD > 0 && s.CostUnknown:
 		return fmt.Errorf("%w, for all that can be told: a model with no price worked; add it to Runner.Prices", ErrBudget)
 	case b.USD > 0 && s.CostUSD >= b.USD-1e-12:
@@ -68,7 +69,22 @@ func (r *Run) bill(reply *wire.Reply) event.Spend {
 		spend.CostUSD = &total
 	}
 	for outer := r.parent; outer != nil; outer = outer.parent {
-		_ = outer.commit(spend) // a failure cancels that run, and this one with it
+		outer.chargeDelegated(spend)
 	}
 	return spend
+}
+
+// chargeDelegated leaves the conversation alone, since a runner that timed out
+// can report its last spend at any moment.
+func (r *Run) chargeDelegated(spend event.Spend) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.closed {
+		return
+	}
+	r.delegated = r.delegated.Plus(transcript.TallyOf(spend))
+	if r.journal != nil {
+		r.unsaved = append(r.unsaved, spend)
+		_ = r.flushLocked() // a failure cancels the run
+	}
 }

@@ -23,10 +23,12 @@ type activeCall struct {
 	transcript.Call // as it was beforehand
 	run             *Run
 	tool            *Tool // nil if unknown
+	plan            *plan
+	written         []byte // the input from before it was masked, if this process saw it
 	turn            int
 	superseded      bool
 
-	ran, parked atomic.Bool
+	ran, parked, over atomic.Bool
 }
 
 func (c *activeCall) serial() bool { return c.tool != nil && c.tool.serial }
@@ -47,6 +49,7 @@ func (c *activeCall) answer() {
 	} else {
 		result = c.handle(context.WithValue(ctx, callKey{}, c))
 	}
+	c.over.Store(true)
 	result.duration = time.Since(began)
 	// A call that was cut short stays open if running it later can do no harm.
 	repeatable := !c.ran.Load() || c.idempotent()
@@ -63,8 +66,8 @@ func (c *activeCall) handle(ctx context.Context) (result outcome) {
 		}
 	}()
 	call := &Call{ID: c.ID, Tool: c.Tool, Turn: c.turn, Input: c.Input}
-	if written, ok := c.run.written[c.ID]; ok {
-		call.Input = written
+	if c.written != nil {
+		call.Input = c.written
 	}
 	handler := Handler(c.invoke)
 	if middleware := c.run.runner.Middleware; len(middleware) > 0 {
@@ -81,7 +84,6 @@ func (c *activeCall) handle(ctx context.Context) (result outcome) {
 
 // invoke is the innermost handler.
 func (c *activeCall) invoke(ctx context.Context, call *Call) (Content, error) {
-	r := c.run
 	input, err := c.restore(call.Input)
 	if err != nil {
 		return nil, err
@@ -90,39 +92,52 @@ func (c *activeCall) invoke(ctx context.Context, call *Call) (Content, error) {
 	if err != nil {
 		return nil, err
 	}
-	if call.NeedsApproval || c.tool.needsApproval != nil && c.tool.needsApproval(input) {
+	if call.NeedsApproval || c.Approval != nil || c.tool.needsApproval != nil && c.tool.needsApproval(input) {
 		if err := c.approve(ctx, input); err != nil {
 			return nil, err
 		}
 	}
-	if err := cmp.Or(r.halted(), ctx.Err()); err != nil {
-		c.parked.Store(r.halted() != nil && !c.ran.Load())
+	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	if !c.ran.Load() {
-		start := event.CallStart{ID: c.ID, Tool: c.Tool, Turn: c.turn, Input: input}
-		if r.journal != nil || r.listen != nil {
-			start.Input = r.maskJSON(input)
-		}
-		if err := r.commit(start); err != nil {
-			return nil, err
-		}
-		c.ran.Store(true)
-		r.emit(Event{Kind: EventToolStart, Turn: c.turn, CallID: c.ID, Tool: c.Tool, Input: start.Input})
+	if err := c.start(input); err != nil {
+		return nil, err
 	}
 	return c.execute(ctx, run)
+}
+
+// start journals that the tool is about to run, unless the run is ending.
+func (c *activeCall) start(input []byte) error {
+	r := c.run
+	if err := r.halted(); err != nil {
+		c.parked.Store(!c.ran.Load())
+		return err
+	}
+	if c.ran.Load() {
+		return nil
+	}
+	if r.journal != nil || r.listen != nil {
+		input = r.maskJSON(input)
+	}
+	if err := r.commit(event.CallStart{ID: c.ID, Tool: c.Tool, Turn: c.turn, Input: input}); err != nil {
+		return err
+	}
+	c.ran.Store(true)
+	r.emit(Event{Kind: EventToolStart, Turn: c.turn, CallID: c.ID, Tool: c.Tool, Input: input})
+	return nil
 }
 
 // restore returns the input that the tool is meant to get, if it can be had.
 func (c *activeCall) restore(input []byte) ([]byte, error) {
 	r := c.run
-	_, kept := r.written[c.ID]
 	switch {
+	case c.over.Load():
+		return nil, errors.New("the call has already been answered")
 	case c.tool == nil:
 		return nil, c.unknownTool()
 	case c.Malformed && string(input) == "{}":
 		return nil, invalidInput(errMalformed)
-	case c.Masked && !kept && !c.tool.unmasked:
+	case c.Masked && c.written == nil && !c.tool.unmasked:
 		return nil, errors.New("the tool was not run: its input held a secret, which was not stored, and the run has been restarted since")
 	case !c.tool.unmasked || r.masks == nil:
 		return input, nil
@@ -136,7 +151,7 @@ func (c *activeCall) restore(input []byte) ([]byte, error) {
 
 func (c *activeCall) unknownTool() error {
 	var names []string
-	for _, tool := range c.run.plan.Tools {
+	for _, tool := range c.plan.Tools {
 		names = append(names, tool.name)
 	}
 	return &ToolError{

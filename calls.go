@@ -3,6 +3,7 @@ package fixpoint
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 
@@ -17,20 +18,25 @@ func (r *Run) runCalls() error {
 	if open.StopReason != wire.StopToolUse || len(open.Calls) == 0 {
 		return nil
 	}
+	if r.tried {
+		return r.held()
+	}
+	r.tried = true
 	var batch []*activeCall
 	for _, call := range open.Calls {
-		if !due(open, call) {
-			continue
+		if due(open, call) {
+			batch = append(batch, &activeCall{
+				Call: call, run: r, plan: r.plan, tool: r.plan.tool(call.Tool),
+				written: r.written[call.ID], turn: r.state.Turns, superseded: open.Superseded,
+			})
 		}
-		c := &activeCall{Call: call, run: r, tool: r.plan.tool(call.Tool), turn: r.state.Turns, superseded: open.Superseded}
-		batch = append(batch, c)
 	}
 	for len(batch) > 0 {
 		n := 1
 		for n < len(batch) && !batch[0].serial() && !batch[n].serial() {
 			n++
 		}
-		if r.runTogether(batch[:n]); anyParked(batch[:n]) {
+		if r.runTogether(batch[:n]); slices.ContainsFunc(batch[:n], func(c *activeCall) bool { return c.parked.Load() }) {
 			break // what follows a serial call may depend on it
 		}
 		batch = batch[n:]
@@ -41,15 +47,6 @@ func (r *Run) runCalls() error {
 // due reports whether a call is to be answered now, rather than passed over.
 func due(open *transcript.Turn, call transcript.Call) bool {
 	return call.Result == nil && (!open.Superseded || call.Decision != nil || call.Started)
-}
-
-func anyParked(calls []*activeCall) bool {
-	for _, c := range calls {
-		if c.parked.Load() {
-			return true
-		}
-	}
-	return false
 }
 
 func (r *Run) runTogether(calls []*activeCall) {

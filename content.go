@@ -62,9 +62,17 @@ const maxPDFBytes = 20_000_000
 
 // toContent turns what a tool's function returned into content.
 func toContent(value any, err error) (Content, error) {
-	if err != nil {
+	if stop, ok := errors.AsType[*stopRun](err); err != nil && (!ok || stop.reason != nil) {
 		return nil, err
 	}
+	content, encodingErr := contentOf(value)
+	if encodingErr != nil {
+		return nil, encodingErr
+	}
+	return content, err
+}
+
+func contentOf(value any) (Content, error) {
 	switch v := value.(type) {
 	case nil:
 		return nil, nil

@@ -56,7 +56,7 @@ func (e *ToolError) Unwrap() error { return e.Err }
 
 // StopRun returns an error with which a tool or a [Middleware] ends the run.
 // The run's error wraps [ErrStopped] and reason, and calls that have not started
-// are left pending. With a nil reason the call counts as a success.
+// are left pending. With a nil reason the call is a success, and keeps its result.
 func StopRun(reason error) error { return &stopRun{reason} }
 
 type stopRun struct{ reason error }

@@ -71,7 +71,7 @@ func (r *Run) logRun(end event.End) {
 	attrs := []slog.Attr{
 		slog.String("outcome", end.Cause), slog.Int("turns", s.Turns), slog.Int("calls", s.Calls),
 		slog.Float64("error_rate", float64(s.Failures)/float64(max(1, s.Calls))),
-		slog.Int64("tokens", s.Usage.Total()), slog.Duration("duration", time.Since(r.began)),
+		slog.Int64("tokens", r.result.Usage.Total()), slog.Duration("duration", time.Since(r.began)),
 	}
 	if r.result.CostUSD != nil {
 		attrs = append(attrs, slog.Float64("cost_usd", *r.result.CostUSD))

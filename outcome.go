@@ -26,7 +26,7 @@ type outcome struct {
 func (c *activeCall) judge(content Content, err error) outcome {
 	stop, _ := errors.AsType[*stopRun](err)
 	if stop != nil && stop.reason == nil {
-		content, err = append(content, Text("Done.")), nil
+		err = nil
 	}
 	result := outcome{stop: stop}
 	if err == nil {

@@ -16,6 +16,7 @@ import (
 
 const (
 	betaCompaction = "compact-2026-01-12"
+	betaOnDemand   = "compact-2026-09-04"
 	betaThreads    = "message-threads-2026-08-12"
 	maxMarkers     = 4
 )
@@ -61,13 +62,15 @@ func (r *Run) newRequest() (*wire.Request, feature) {
 	if d.use(featureContainer, r.state.Container != "", r.refused) {
 		d.setContainer(r.state.Container)
 	}
+	// The two kinds of compaction do not mix, and a block of either needs its beta.
+	onDemand := slices.Contains(d.betas, betaOnDemand)
 	d.setCaching(!r.runner.DisableCaching, r.refused)
 	if d.use(featureThreads, r.runner.Threads, r.refused) {
 		d.setThread(r.thread)
-	} else if d.use(featureCompaction, !r.runner.DisableCompaction && compacts(p.Model) && !d.hasCompaction(), r.refused) {
+	} else if d.use(featureCompaction, !r.runner.DisableCompaction && !onDemand && compacts(p.Model) && !d.hasCompaction(), r.refused) {
 		d.setCompaction()
 	}
-	if d.hasCompaction() && !slices.Contains(d.betas, betaCompaction) {
+	if (d.hasCompaction() || r.state.Compacted && !onDemand) && !slices.Contains(d.betas, betaCompaction) {
 		d.betas = append(d.betas, betaCompaction)
 	}
 	body := r.state.History.Body(d.view, d.appendFields)
@@ -157,14 +160,14 @@ func (d *draft) setCompaction() {
 
 const compactionEdit = `{"type":"compact_20260112"}`
 
-// compacts reports whether a model has threshold compaction: those from 4.6 on.
+// compacts reports whether a model has threshold compaction: Haiku 4.5, and all from 4.6 on.
 func compacts(model string) bool {
 	rest, isClaude := strings.CutPrefix(price.Canonical(model), "claude-")
 	_, version, _ := strings.Cut(rest, "-")
 	majorText, minorText, _ := strings.Cut(version, "-")
 	major, _ := strconv.Atoi(majorText)
 	minor, _ := strconv.Atoi(minorText)
-	return isClaude && rest != "" && (rest[0] < '0' || rest[0] > '9') && (major > 4 || major == 4 && minor >= 6)
+	return isClaude && !strings.HasPrefix(rest, "3-") && (major > 4 || major == 4 && minor >= 6 || rest == "haiku-4-5")
 }
 
 func (d *draft) appendFields(dst []byte) []byte {

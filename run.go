@@ -24,33 +24,36 @@ type Run struct {
 	prompt string
 	runOptions
 
-	ctx         context.Context
-	cancel      context.CancelCauseFunc
-	began       time.Time
-	driven      bool
-	result      *Result
-	err         error
-	logger      logger
-	tracer      trace.Tracer
-	masks       *mask.Session // nil if nothing is masked
-	typed       *typedAnswer  // nil without WithAnswer
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+	began  time.Time // zero until the run is driven
+	result *Result
+	err    error
+	logger logger
+	tracer trace.Tracer
+	masks  *mask.Session // nil if nothing is masked
+	typed  *typedAnswer  // nil without WithAnswer
+	midway bool          // the journal's run was killed or parked, not ended
+
 	plan        *plan
-	rebind      bool    // the caller changed the system prompt or the tools
-	midway      bool    // the journal's run was killed or parked, not ended
-	refused     feature // optional features that the endpoint lacks
-	dropped     feature // those of them not yet followed by a request that worked
+	rebind      bool    // the system prompt or the tools must be sent anew
+	refused     feature // what the endpoint lacks
+	dropped     feature // of those, the ones not yet followed by a request that worked
 	thread      thread
-	threadsLost int               // in a row
-	reply       *Reply            // of the open turn, if this process paid for it
-	written     map[string][]byte // the open turn's inputs from before they were masked
+	threadsLost int // in a row
+
+	reply   *Reply            // of the open turn, if this run paid for it
+	written map[string][]byte // the open turn's inputs from before they were masked
+	tried   bool              // its calls have got as far as they can
 
 	listening, approving sync.Mutex
 
-	// mu guards the rest, which calls share with each other, and with the runners
-	// that they started, even after they were left behind.
+	// mu guards the rest against parallel calls and the runners that they start.
+	// The goroutine that drives the run may read state while no call is running.
 	mu         sync.Mutex
 	state      *transcript.State
-	journal    event.Log // nil without a Store
+	delegated  transcript.Tally // spent by runners used as tools
+	journal    event.Log        // nil without a Store
 	unsaved    []event.Payload
 	broken     error // of the journal
 	stopReason error // given to StopRun
@@ -85,10 +88,10 @@ func (r *Run) Result() (*Result, error) {
 }
 
 func (r *Run) drive(yield func(*Turn) bool) {
-	if r.driven {
+	if !r.began.IsZero() {
 		return
 	}
-	r.driven, r.began = true, time.Now()
+	r.began = time.Now()
 	r.state = r.conversation.fork()
 	r.logger = newLogger(r.runner.Logger)
 	endSpan := r.traceRun()
@@ -148,7 +151,7 @@ func (r *Run) settle() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.state.Settle()
-	r.reply, r.written = nil, nil
+	r.reply, r.written, r.tried = nil, nil, false
 }
 
 // interrupted is the error of a run that its caller broke out of.
@@ -236,17 +239,17 @@ func (r *Run) finish(err error) {
 	r.mu.Lock()
 	r.closed = true
 	r.mu.Unlock()
-	end := event.End{Cause: endCause(err), Turns: r.state.Turns, Advancing: r.state.Advancing(), Text: transcript.Text(r.state.Latest)}
+	end := event.End{Cause: r.endCause(err), Turns: r.state.Turns, Advancing: r.state.Advancing(), Text: transcript.Text(r.state.Latest)}
 	if err != nil {
 		end.Error = r.hide(err.Error())
 	}
 	if closeErr := r.close(end); closeErr != nil && !errors.Is(err, closeErr) {
 		err = errors.Join(err, closeErr)
 	}
-	s := r.state
-	r.result = &Result{Turns: s.Turns, Usage: s.Usage, Pending: r.pending(), Conversation: &Conversation{s, r.masks, r.runner.Mask}, text: end.Text}
-	if !s.CostUnknown && (s.Usage.Total() > 0 || r.plan != nil && r.plan.priced) {
-		r.result.CostUSD = new(s.CostUSD)
+	s, spent := r.state, r.state.Plus(r.delegated)
+	r.result = &Result{Turns: s.Turns, Usage: spent.Usage, Pending: r.pending(), Conversation: &Conversation{s, r.masks, r.runner.Mask}, text: end.Text}
+	if !spent.CostUnknown && (spent.Usage.Total() > 0 || r.plan != nil && r.plan.priced) {
+		r.result.CostUSD = new(spent.CostUSD)
 	}
 	if r.journal != nil {
 		r.result.RunID = r.journal.ID()
@@ -255,11 +258,11 @@ func (r *Run) finish(err error) {
 	r.logRun(end)
 }
 
-func endCause(err error) string {
+func (r *Run) endCause(err error) string {
 	switch {
 	case err == nil:
 		return event.EndFinished
-	case errors.Is(err, ErrStopped), errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded):
+	case errors.Is(err, ErrStopped), errors.Is(err, r.ctx.Err()):
 		return event.EndStopped
 	case errors.Is(err, ErrMaxTurns):
 		return event.EndMaxTurns

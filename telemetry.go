@@ -108,7 +108,7 @@ func (r *Run) traceRun() (end func()) {
 		if r.err == nil {
 			op.end("")
 		} else {
-			op.end(endCause(r.err))
+			op.end(r.endCause(r.err))
 		}
 	}
 }

@@ -83,6 +83,7 @@ func (t *Turn) SetResult(callID string, result any) error {
 	answer := c.judge(toContent(result, failure))
 	if call.Result == nil {
 		c.finish(answer)
+		t.run.tried = false // it may have held others up
 		return t.run.commit()
 	}
 	if err := t.run.state.Images.Fit(answer.content); err != nil {
@@ -128,7 +129,7 @@ func (t *Turn) Discard() error {
 		return fmt.Errorf("turn %d cannot be discarded: one of its tools has run", t.Number)
 	}
 	r.withdrawApprovals()
-	r.thread, r.reply, r.written = thread{}, nil, nil
+	r.thread = thread{}
 	return r.commit(event.Edit{Action: event.EditDiscard})
 }
 

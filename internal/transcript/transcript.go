@@ -24,6 +24,7 @@ type State struct {
 	Queued    []event.Message // waiting for Open, or for a server call, to end
 	Container string
 	Images    wire.Images
+	Compacted bool // History holds a compaction block
 	Progress
 
 	callIDs     map[string]bool
@@ -32,22 +33,40 @@ type State struct {
 
 // Progress counts what has happened since the caller's latest fresh prompt.
 type Progress struct {
-	Prompt      string // the digest of the latest prompt
-	Ended       string // the cause of the latest ending, if nothing came after it
-	Latest      []byte // the content of the latest reply
-	Turns       int
-	Usage       event.Usage
-	CostUSD     float64
-	CostUnknown bool
-	Elapsed     time.Duration // in earlier processes
-	MaxTokens   int           // zero until a reply is cut off
-	Calls       int
-	Failures    int
-	Causes      map[string]int // how many messages the runner wrote, by cause
+	Prompt string // the digest of the latest prompt
+	Ended  string // the cause of the latest ending, if nothing came after it
+	Latest []byte // the content of the latest reply
+	Turns  int
+	Tally
+	Elapsed   time.Duration // in earlier processes
+	MaxTokens int           // zero until a reply is cut off
+	Calls     int
+	Failures  int
+	Causes    map[string]int // how many messages the runner wrote, by cause
 
 	invalidInARow map[string]int
 	succeeded     map[uint64]bool // hashes of tool and input
 	advancedAt    int             // the latest turn with a new, successful call
+}
+
+// A Tally is a sum of spends.
+type Tally struct {
+	Usage       event.Usage
+	CostUSD     float64
+	CostUnknown bool
+}
+
+// TallyOf returns the tally of one spend.
+func TallyOf(spend event.Spend) Tally {
+	if spend.CostUSD == nil {
+		return Tally{Usage: spend.Usage, CostUnknown: true}
+	}
+	return Tally{Usage: spend.Usage, CostUSD: *spend.CostUSD}
+}
+
+// Plus returns the sum of two tallies.
+func (t Tally) Plus(u Tally) Tally {
+	return Tally{t.Usage.Plus(u.Usage), t.CostUSD + u.CostUSD, t.CostUnknown || u.CostUnknown}
 }
 
 // Apply folds one event into the state.
@@ -96,12 +115,7 @@ func (s *State) addMessage(m event.Message) {
 
 func (s *State) spend(p event.Spend) {
 	s.Turns += p.Turns
-	s.Usage = s.Usage.Plus(p.Usage)
-	if p.CostUSD == nil {
-		s.CostUnknown = true
-	} else {
-		s.CostUSD += *p.CostUSD
-	}
+	s.Tally = s.Plus(TallyOf(p))
 }
 
 func (s *State) addReply(p event.Reply) {
@@ -200,6 +214,8 @@ func (s *State) appendAssistant(blocks [][]byte) {
 		switch kind := fields.Text("type"); {
 		case kind == "tool_use":
 			set(&s.callIDs, fields.Text("id"), true)
+		case kind == "compaction":
+			s.Compacted = true
 		case wire.IsServerCall(kind):
 			s.serverCalls = append(s.serverCalls, fields.Text("id"))
 		default:

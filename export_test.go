@@ -1,0 +1,5 @@
+package fixpoint
+
+import "time"
+
+func init() { firstBackoff = time.Millisecond }
