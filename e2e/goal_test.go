@@ -69,7 +69,7 @@ func TestAnAgentRepairsARealModule(t *testing.T) {
 
 func TestAClaimAloneIsHandedBackOnOneScreen(t *testing.T) {
 	p := brokenModule(t)
-	r := p.goal("--agent", "echo All tests pass.").ends(verdict.Stalled, 2).says("Still failing", "TestUUID", "Next: fixpoint resume")
+	r := p.goal("--agent", "echo All tests pass.").ends(verdict.Stalled, 2).says("Still failing", "uuid_test.go", "Next: fixpoint resume")
 	_, handBack, _ := strings.Cut(r.stderr, "\nstalled:")
 	if lines := strings.Count(handBack, "\n"); lines > 24 || strings.Contains(r.stderr, "\x1b") {
 		t.Errorf("the hand-back has %d lines, or escape sequences:\n%s", lines, r.stderr)

@@ -34,7 +34,7 @@ func TestMain(m *testing.M) {
 	}
 	binary = filepath.Join(dir, "fixpoint")
 	status := 1
-	if output, err := exec.Command("go", "build", "-o", binary, "../cmd/fixpoint").CombinedOutput(); err != nil {
+	if output, err := exec.Command("go", "build", "-ldflags=-w", "-o", binary, "../cmd/fixpoint").CombinedOutput(); err != nil {
 		fmt.Fprintf(os.Stderr, "cannot build the command: %v\n%s", err, output)
 	} else {
 		status = m.Run()

@@ -164,8 +164,8 @@ func (p page) closing(story dispatch.Story) {
 	if history.SetAside != "" {
 		p.say(term.Plain, "The files are as in round %d. To get the last attempt back: %s", story.Current.N, loop.RestoreCommand(run.ID, history.SetAside, ""))
 	}
-	if len(history.Lost) > 0 {
-		p.say(term.Warn, "The maker deleted or overwrote work of yours that was not committed: %s. To get it back: fixpoint undo %s", verdict.List(history.Lost), run.ID)
+	if lost := history.Lost(); len(lost) > 0 {
+		p.say(term.Warn, "The maker deleted or overwrote work of yours that was not committed: %s. To get it back: fixpoint undo %s", verdict.List(lost), run.ID)
 	}
 	if story.Worktree != "" {
 		p.say(term.Plain, "The work is in %s", story.Worktree)

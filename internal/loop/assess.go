@@ -76,7 +76,7 @@ func (a *assessment) gather(ctx context.Context) error {
 	if err := a.measureScope(ctx); err != nil {
 		return err
 	}
-	for _, step := range []func(context.Context) error{a.prove, a.confirm, a.judge, a.review, a.recheckIfMoved} {
+	for _, step := range []func(context.Context) error{a.prove, a.confirm, a.judge, a.review} {
 		if !a.Green() || a.OutOfScope != "" || a.Error != "" || a.Round.Maker.Fault == verdict.NeedsDecision && !a.Rejudged {
 			break
 		}
@@ -84,14 +84,17 @@ func (a *assessment) gather(ctx context.Context) error {
 			return err
 		}
 	}
-	return nil
+	return a.catchUpAfterConsulting(ctx)
 }
 
 // open is round 0: every check runs, and what they write becomes part of the start.
 func (a *assessment) open(ctx context.Context) error {
-	if _, err := a.check(ctx); err != nil {
+	written, err := a.check(ctx)
+	if err != nil {
 		return err
 	}
+	// An old file that changed meanwhile may have been edited by the user.
+	a.UserEdited = paths(slices.DeleteFunc(written, func(c workspace.Change) bool { return c.Status == workspace.Added }))
 	if len(a.ByProducts.Output) > 0 {
 		files, err := a.Workspace.Files(ctx, a.History.Start)
 		if err != nil {
@@ -122,7 +125,8 @@ func (a *assessment) check(ctx context.Context) ([]workspace.Change, error) {
 	if len(checks) == 0 {
 		return nil, nil
 	}
-	before := modTimes(a.Workspace.Root, a.Files)
+	touched := union(a.Files, a.History.lost)
+	before := modTimes(a.Workspace.Root, touched)
 	results, err := a.runChecks(ctx, checks, a.opening())
 	if err != nil {
 		return nil, err
@@ -134,18 +138,18 @@ func (a *assessment) check(ctx context.Context) ([]workspace.Change, error) {
 	}
 	a.now = now
 	a.ByProducts.note(changes, a.opening())
-	a.noteRewritten(before)
+	a.noteRewritten(before, modTimes(a.Workspace.Root, touched))
 	return changes, nil
 }
 
 // noteRewritten finds the by-products that the maker had already made by running
 // the checks itself: they are written again, though perhaps to the same content.
-func (a *assessment) noteRewritten(before map[string]time.Time) {
+func (a *assessment) noteRewritten(before, after map[string]time.Time) {
 	var rewritten, edited []string
-	for path, at := range modTimes(a.Workspace.Root, a.Files) {
+	for path, at := range after {
 		if !at.Equal(before[path]) {
 			rewritten = append(rewritten, path)
-		} else if has(a.History.Records[0].ByProducts.Output, path) {
+		} else if has(a.Files, path) && has(a.History.Records[0].ByProducts.Output, path) {
 			edited = append(edited, path)
 		}
 	}
@@ -182,9 +186,14 @@ func (a *assessment) confirm(ctx context.Context) error {
 		}
 	}
 	now, changes, err := a.look(ctx, a.now)
+	if err != nil {
+		return err
+	}
 	a.now = now
-	a.ByProducts.note(changes, a.opening())
-	return err
+	if a.ByProducts.note(changes, a.opening()); a.opening() {
+		return nil
+	}
+	return a.traceEditsDuringChecks(ctx, paths(changes))
 }
 
 func (a *assessment) confirmations(ctx context.Context) (int, error) {
@@ -208,10 +217,10 @@ func (a *assessment) confirmations(ctx context.Context) (int, error) {
 	return times + afterFlake*flakes, err
 }
 
-// recheckIfMoved keeps a green verdict from resting on files that changed while
-// a judge or reviewer was at work.
-func (a *assessment) recheckIfMoved(ctx context.Context) error {
-	if a.Judgement == nil && a.Review == nil {
+// catchUpAfterConsulting takes what changed while a judge or reviewer was at work
+// as the user's, and keeps a green verdict from resting on the earlier files.
+func (a *assessment) catchUpAfterConsulting(ctx context.Context) error {
+	if a.Judgement == nil && a.Review == nil && a.Error == "" {
 		return nil
 	}
 	now, changes, err := a.look(ctx, a.now)
@@ -219,10 +228,15 @@ func (a *assessment) recheckIfMoved(ctx context.Context) error {
 		return err
 	}
 	a.now = now
-	if len(a.ByProducts.without(paths(changes))) == 0 {
+	edited := a.ByProducts.without(paths(changes))
+	if len(edited) == 0 {
 		return nil
 	}
-	a.ByProducts.note(changes, false)
+	a.Workspace.DropBytecode(edited)
+	a.UserEdited = union(a.UserEdited, edited)
+	if a.Base, err = a.Workspace.Overlay(ctx, a.Base, now, edited); err != nil || !a.Green() {
+		return err
+	}
 	_, err = a.check(ctx)
 	return err
 }

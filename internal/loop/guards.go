@@ -173,8 +173,8 @@ func (a *assessment) traceEditsDuringChecks(ctx context.Context, written []strin
 		return err
 	}
 	if !slices.ContainsFunc(edited, func(v version) bool { return slices.Contains(paths(again), v.path) }) {
-		a.UserEdited = versionPaths(edited)
-		if a.Base, err = a.Workspace.Overlay(ctx, a.Base, a.now, a.UserEdited); err == nil {
+		a.UserEdited = union(a.UserEdited, versionPaths(edited))
+		if a.Base, err = a.Workspace.Overlay(ctx, a.Base, a.now, versionPaths(edited)); err == nil {
 			_, err = a.check(ctx)
 		}
 		return err

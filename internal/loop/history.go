@@ -17,8 +17,6 @@ type History struct {
 	// changed since, and Seen the files as the loop last saw them.
 	Start, Base, Seen workspace.Tree
 	Records           []Record
-	// Lost names the user's uncommitted or ignored files that a maker deleted or overwrote.
-	Lost []string
 	// PutBack is the latest edit of protected files that was taken back, from the
 	// maker's files to the mended ones.
 	PutBack *workspace.Step
@@ -26,6 +24,7 @@ type History struct {
 	SetAside workspace.Tree
 
 	uncommitted []string
+	lost        []string
 	edits       []workspace.Step // the run's own changes, in order
 	lostIgnored []ignoredLoss
 	undone      bool // the latest edit is an undo
@@ -106,7 +105,7 @@ func (e made) applyTo(h *History) {
 	if len(e.LostIgnored) > 0 {
 		h.lostIgnored = append(h.lostIgnored, ignoredLoss{h.Seen, e.Tree, e.LostIgnored})
 	}
-	h.Lost = union(h.Lost, e.Lost, e.LostIgnored)
+	h.lost = union(h.lost, e.Lost, e.LostIgnored)
 	h.edit(h.Seen, e.Tree)
 	h.attempt.maker, h.attempt.paused = e.Maker, e.Maker == nil
 	h.attempt.files = union(h.attempt.files, e.Paths)
@@ -230,3 +229,12 @@ func has(sorted []string, item string) bool {
 
 // Changed reports whether the run has written to the files at all.
 func (h *History) Changed() bool { return len(h.edits) > 0 }
+
+// Lost names the user's uncommitted or ignored files that a maker deleted or
+// overwrote. What the checks write is no loss.
+func (h *History) Lost() []string {
+	if h.undone {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(h.lost), h.Last().ByProducts.isWritten)
+}

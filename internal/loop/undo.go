@@ -45,10 +45,7 @@ func (l *Loop) Undo(ctx context.Context) (Reversal, error) {
 	if err != nil {
 		return Reversal{}, err
 	}
-	if conflicts, reverted, err = l.settleConflicts(ctx, conflicts, reverted, steps); err != nil {
-		return Reversal{}, err
-	}
-	if len(conflicts) > 0 {
+	if conflicts = h.Last().ByProducts.without(conflicts); len(conflicts) > 0 {
 		return Reversal{}, &ConflictError{Paths: conflicts}
 	}
 	reversal, err := l.reverse(ctx, reverted, forUndo)
@@ -57,39 +54,12 @@ func (l *Loop) Undo(ctx context.Context) (Reversal, error) {
 		return reversal, err
 	}
 	for _, loss := range slices.Backward(h.lostIgnored) {
-		// An ignored file that has changed again since is the user's.
-		since, err := l.Workspace.LostIgnored(ctx, loss.after, reversal.Saved)
-		if err != nil {
+		if err := l.Workspace.RestoreIgnored(ctx, loss.before, loss.paths); err != nil {
 			return reversal, err
 		}
-		lost := slices.DeleteFunc(slices.Clone(loss.paths), func(path string) bool { return slices.Contains(since, path) })
-		if err := l.Workspace.RestoreIgnored(ctx, loss.before, lost); err != nil {
-			return reversal, err
-		}
-		reversal.Paths = union(reversal.Paths, lost)
+		reversal.Paths = union(reversal.Paths, loss.paths)
 	}
 	return reversal, nil
-}
-
-// settleConflicts reverts the conflicting files that only the maker and the checks
-// have written, and returns the rest.
-func (l *Loop) settleConflicts(ctx context.Context, conflicts []string, tree workspace.Tree, steps []workspace.Step) ([]string, workspace.Tree, error) {
-	var byChecks, byUser []string
-	last := l.History.Last()
-	for _, path := range conflicts {
-		switch {
-		case last.ByProducts.isOutput(path):
-		case last.ByProducts.isWritten(path) && !has(l.History.userEdited, path):
-			byChecks = append(byChecks, path)
-		default:
-			byUser = append(byUser, path)
-		}
-	}
-	if len(byChecks) == 0 {
-		return byUser, tree, nil
-	}
-	tree, err := l.Workspace.Overlay(ctx, tree, steps[0].From, byChecks)
-	return byUser, tree, err
 }
 
 // Restore brings back the files of a round or of a snapshot: those that the globs
