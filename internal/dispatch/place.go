@@ -68,6 +68,9 @@ func (s *session) openWorkspace(ctx context.Context) (ws *workspace.Workspace, e
 			if err := s.setUp(ctx); err != nil {
 				return nil, err
 			}
+			if err := s.pinBase(ctx, begun); err != nil {
+				return nil, err
+			}
 		}
 	}
 	done := s.Progress.Wait("taking a snapshot")
