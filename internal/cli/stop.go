@@ -66,5 +66,8 @@ func howToGoOn(run journal.Run) string {
 	if run.Kind == journal.LibraryRun {
 		return "It goes on when its program runs it again."
 	}
+	if run.Key != "" && run.Parent == "" && run.Kind != journal.HookRun && run.Outcome == verdict.Waiting {
+		return "`fixpoint serve` goes on with it. If none is running, use `fixpoint resume " + run.ID + "`."
+	}
 	return "Go on with `fixpoint resume " + run.ID + "`."
 }

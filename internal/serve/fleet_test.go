@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/fixpoint/fixpoint/internal/dispatch"
 	"github.com/fixpoint/fixpoint/internal/journal"
 	"github.com/fixpoint/fixpoint/internal/journal/journaltest"
 	"github.com/fixpoint/fixpoint/internal/serve/servetest"
@@ -130,6 +131,46 @@ func TestFrozenWorkerIsReplacedAndCannotWrite(t *testing.T) {
 	s.wantConverged(s.Runs("fix"), 1)
 	if finished, delivered := s.Lines("events"), s.Lines("delivered"); len(finished) != 1 || len(delivered) != 1 {
 		t.Errorf("%d makers finished, and the work was delivered %d times", len(finished), len(delivered))
+	}
+}
+
+func TestRunMovesToAnotherWorker(t *testing.T) {
+	t.Parallel()
+	for name, separate := range map[string]bool{"on the same disk": false, "on another machine": true} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := newSite(t, journaltest.Postgres(t), hookLoop+"    agent: echo started >> progress; test -e \"$OUT/second\" && ./agent.sh; touch \"$OUT/second\"\n")
+			home := t.TempDir()
+			other := *s.Site
+			other.Env = append(slices.Clone(s.Env), "HOME="+t.TempDir())
+			s.Env = append(s.Env, "HOME="+home)
+			if separate {
+				s.Sh(`git init -q --bare "$OUT/snapshots" && echo "snapshot_remote: $OUT/snapshots" >> fixpoint.yaml && git commit -qam remote`)
+				other.Dir = t.TempDir()
+				s.Sh("git clone -q . " + other.Dir)
+				other.Sh("touch newer && git add newer && git commit -qm newer")
+			}
+			start := s.Sh(`touch "$OUT/hold"; git rev-parse HEAD`)
+			first := s.Serve(1)[0]
+			id := first.Deliver("fix", "1", "{}").Run
+			s.awaitLines("calls", 1) // in round 2
+			first.Signal(syscall.SIGKILL)
+			first.Wait()
+			if separate {
+				other.Sh("rm -rf " + home + " " + s.Dir)
+			}
+			other.Sh(`rm "$OUT/hold"`)
+			other.Serve(1)
+
+			s.wantConverged(s.AwaitEnded("fix", 1), 1)
+			branch := dispatch.Branch("fix", id)
+			if parent, files := other.Sh("git rev-parse "+branch+"^"), other.Sh("git show --name-status --format= "+branch); parent != start || files != "A\tfixed\nA\tprogress" {
+				t.Errorf("the commit is on %s, not %s, or holds more than the run's work:\n%s", parent, start, files)
+			}
+			if progress := other.Sh("git show " + branch + ":progress"); strings.Count(progress, "started") < 2 {
+				t.Errorf("the first worker's round was lost: %q", progress)
+			}
+		})
 	}
 }
 

@@ -4,6 +4,9 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"os"
+	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/fixpoint/fixpoint/internal/config"
@@ -137,7 +140,7 @@ func (w *worker) drive(ctx context.Context, run journal.Run, how dispatch.Resume
 	defer w.driving.Add(-1)
 	w.log.Info("running", "loop", run.Loop, "run", run.ID)
 	how.Only = []verdict.Outcome{run.Outcome}
-	_, err := w.Engine.Drive(ctx, run.ID, how)
+	_, err := w.engineFor(ctx, run).Drive(ctx, run.ID, how)
 	switch {
 	case err == nil, errors.Is(err, journal.ErrHeld), errors.Is(err, journal.ErrState):
 		return nil
@@ -151,6 +154,23 @@ func (w *worker) drive(ctx context.Context, run journal.Run, how dispatch.Resume
 	}
 	w.log.Error("cannot go on", "run", run.ID, "error", err)
 	return nil
+}
+
+// engineFor finds a run's worktree and snapshots where another worker left them,
+// if that is on a disk that we share and no remote has them.
+func (w *worker) engineFor(ctx context.Context, run journal.Run) *dispatch.Engine {
+	if run.Outcome == verdict.Queued || w.File().SnapshotRemote != "" {
+		return w.Engine
+	}
+	history, err := w.Engine.History(ctx, run.ID)
+	if err != nil {
+		return w.Engine // which will report it
+	}
+	stateDir, _, found := strings.Cut(filepath.ToSlash(history.Dir), "/worktrees/"+run.ID)
+	if _, err := os.Stat(history.Dir); err != nil || !found || stateDir == filepath.ToSlash(w.Engine.StateDir) {
+		return w.Engine
+	}
+	return &dispatch.Engine{Journal: w.journal, StateDir: filepath.FromSlash(stateDir), Progress: w.Engine.Progress, Checkout: w.Engine.Checkout}
 }
 
 // unended reports whether a run has yet to come to a stop of any kind.

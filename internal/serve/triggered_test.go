@@ -8,6 +8,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/fixpoint/fixpoint/internal/config"
+	"github.com/fixpoint/fixpoint/internal/dispatch"
+	"github.com/fixpoint/fixpoint/internal/serve"
 	"github.com/fixpoint/fixpoint/internal/trigger"
 	"github.com/fixpoint/fixpoint/internal/verdict"
 )
@@ -117,6 +120,48 @@ func TestDeliverWaitsForApprovalFromAnotherProcess(t *testing.T) {
 	}
 	if waiting := count(s.Lines("notices"), func(line string) bool { return strings.Contains(line, `"event":"waiting"`) }); waiting != 2 {
 		t.Errorf("notices %+v", s.notices())
+	}
+}
+
+func TestHandBackIsNotifiedAndCanBeEnqueued(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, "", hookLoop+"    agent: grep -q 'option B' && touch fixed || echo '<blocked>A or B?</blocked>'\n")
+	id := s.Serve(1)[0].Deliver("fix", "1", "{}").Run
+	s.awaitLines("notices", 1)
+	if n := s.notices()[0]; n.Event != "handed_back" || n.Run != id || n.Outcome != verdict.NeedsDecision || !strings.Contains(n.Reason, "A or B?") {
+		t.Errorf("notice %+v", n)
+	}
+	file, err := config.Load(s.Dir)
+	if err != nil {
+		t.Fatal(err)
+	}
+	project, err := serve.OpenProject(t.Context(), s.Journal, file)
+	if err == nil {
+		err = project.Enqueue(t.Context(), id, dispatch.Resume{Note: "use option B"})
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	s.awaitLines("delivered", 1)
+	s.wantConverged(s.AwaitEnded("fix", 1), 1)
+}
+
+func TestRateIsLimitedOnceSigned(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, "", hookLoop)
+	s.Sh("fixpoint schedule pause fix")
+	w := s.Serve(1)[0]
+	for sent := 0; ; sent++ {
+		receipt := w.Deliver("fix", "1", "{}")
+		if receipt.Code == http.StatusTooManyRequests && sent >= 1000 {
+			break
+		}
+		if receipt.Run == "" || sent > 20_000 {
+			t.Fatalf("delivery %d was answered %+v", sent, receipt)
+		}
+	}
+	if code, _ := w.Do(http.MethodPost, "/hooks/fix", nil, "{}"); code != http.StatusUnauthorized {
+		t.Errorf("an unsigned delivery was answered %d", code)
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"path/filepath"
+	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -25,7 +26,9 @@ const (
 	// tickConcurrency is how many loops a worker looks at, or polls for, at once.
 	tickConcurrency = 16
 	// stopGrace is how long interrupted runs get to end their processes and save their place.
-	stopGrace = 15 * time.Second
+	stopGrace  = 15 * time.Second
+	retryPause = 2 * time.Second
+	panicPause = time.Minute
 )
 
 // Options are what a worker needs.
@@ -138,14 +141,18 @@ func (w *worker) openQueue(ctx, working context.Context) error {
 // task adapts a handler to the queue. What fails is still due, so it comes again.
 func (w *worker) task(ctx context.Context, subject string, handle func(context.Context, string) error) func(string) {
 	return func(key string) {
+		defer func() {
+			if fault := recover(); fault != nil { // DBOS would swallow it
+				w.log.Error("panic", subject, key, "error", fault, "stack", string(debug.Stack()))
+				sleep(ctx, panicPause)
+			}
+		}()
 		if err := handle(ctx, key); err != nil && ctx.Err() == nil {
 			w.log.Error("will try again", subject, key, "error", err)
 			sleep(ctx, retryPause)
 		}
 	}
 }
-
-const retryPause = 2 * time.Second
 
 func (w *worker) httpServer(working context.Context) *http.Server {
 	mux := http.NewServeMux()
