@@ -76,7 +76,7 @@ func (m *mounts) mount(r rule) {
 	case info.IsDir():
 		m.emptyDir(r.Path)
 	default:
-		m.add("--ro-bind", os.DevNull, r.Path)
+		m.add("--ro-bind", m.Empty, r.Path)
 	}
 }
 

@@ -81,7 +81,9 @@ func (l *layout) addPolicy(p Policy) error {
 		return filepath.Join(workDir, path)
 	}
 	for _, path := range p.Deny {
-		l.set(abs(path), hidden)
+		if !slices.ContainsFunc(p.Read, func(read string) bool { return abs(read) == abs(path) }) {
+			l.set(abs(path), hidden)
+		}
 	}
 	l.set(workDir, writable)
 	// A home directory kept in git is not thereby opened to every project in it.
@@ -89,9 +91,6 @@ func (l *layout) addPolicy(p Policy) error {
 		l.grant(root, readable)
 	}
 	for _, path := range p.Read {
-		if l.access[l.resolve(abs(path))] == hidden {
-			delete(l.access, l.resolve(abs(path)))
-		}
 		l.grant(abs(path), readable)
 	}
 	for _, path := range slices.Concat(gitDirs(workDir), gitDirs(abs(p.Root))) {

@@ -16,7 +16,7 @@ func prepareNamespaces(p plan) error {
 	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
 		return fmt.Errorf("make mounts private: %w", err)
 	}
-	if err := coverNested(p.Rules); err != nil {
+	if err := coverNested(p.Rules, p.Empty); err != nil {
 		return err
 	}
 	if privateSharedMemory(p) {
@@ -50,13 +50,13 @@ type cover struct {
 	isDir  bool
 }
 
-func coverNested(all rules) error {
+func coverNested(all rules, empty string) error {
 	covers, err := openCovers(all)
 	if err != nil {
 		return err
 	}
 	for _, c := range covers {
-		if err := c.mount(); err != nil {
+		if err := c.mount(empty); err != nil {
 			return fmt.Errorf("cover %s: %w", c.Path, err)
 		}
 	}
@@ -97,12 +97,12 @@ func openCovers(all rules) ([]cover, error) {
 	return covers, nil
 }
 
-func (c cover) mount() error {
+func (c cover) mount(empty string) error {
 	switch {
 	case c.Access == hidden && c.isDir:
 		return unix.Mount("tmpfs", c.Path, "tmpfs", 0, "")
 	case c.Access == hidden:
-		return unix.Mount(os.DevNull, c.Path, "", unix.MS_BIND, "")
+		return unix.Mount(empty, c.Path, "", unix.MS_BIND, "")
 	case c.isDir:
 		// Inside a hidden directory the mount point has to be made again.
 		if err := os.MkdirAll(c.Path, 0o755); err != nil {

@@ -38,6 +38,7 @@ type Sandbox struct {
 	level   Level
 	policy  Policy
 	workDir string
+	private string // holds temp and the stand-in for hidden files
 	temp    string
 	// The policy's paths are resolved once, so that a command cannot redirect
 	// them for the next one by making a symbolic link.
@@ -66,16 +67,28 @@ func newAt(level Level, p Policy) (*Sandbox, error) {
 	if err := level.canEnforce(s.layout.effective()); err != nil {
 		return nil, err
 	}
-	temp, err := os.MkdirTemp("", "fixpoint-")
-	if err == nil {
-		s.temp, err = realDir(temp)
-	}
-	if err != nil {
+	if err := s.makePrivate(); err != nil {
+		_ = s.Close()
 		return nil, fmt.Errorf("sandbox temporary directory: %w", err)
 	}
 	s.layout.set(s.temp, writable)
 	return s, nil
 }
+
+func (s *Sandbox) makePrivate() error {
+	dir, err := realDir(os.TempDir())
+	if err != nil {
+		return err
+	}
+	if s.private, err = os.MkdirTemp(dir, "fixpoint-"); err != nil {
+		return err
+	}
+	s.temp = filepath.Join(s.private, "tmp")
+	return errors.Join(os.Mkdir(s.temp, 0o700), os.WriteFile(s.emptyFile(), nil, 0o400))
+}
+
+// emptyFile is shown in place of a hidden file. A device there would stop git diff.
+func (s *Sandbox) emptyFile() string { return filepath.Join(s.private, "empty") }
 
 // Level names the mechanism in force.
 func (s *Sandbox) Level() Level { return s.level }
@@ -109,7 +122,7 @@ func (s *Sandbox) Wrap(c proc.Command) (proc.Command, error) {
 	host.linkCaches(s.temp)
 	args, err := s.level.command(plan{
 		Rules: layout.effective(), Links: layout.links,
-		Dir: dir, Temp: s.temp, Network: s.policy.Network,
+		Dir: dir, Temp: s.temp, Empty: s.emptyFile(), Network: s.policy.Network,
 	})
 	if err != nil {
 		return c, err
@@ -120,17 +133,17 @@ func (s *Sandbox) Wrap(c proc.Command) (proc.Command, error) {
 
 // Close removes the temporary directory.
 func (s *Sandbox) Close() error {
-	if os.RemoveAll(s.temp) == nil {
+	if os.RemoveAll(s.private) == nil {
 		return nil
 	}
 	// Go's module cache, for one, makes its directories read-only.
-	_ = filepath.WalkDir(s.temp, func(path string, d fs.DirEntry, err error) error {
+	_ = filepath.WalkDir(s.private, func(path string, d fs.DirEntry, err error) error {
 		if err == nil && d.IsDir() {
 			_ = os.Chmod(path, 0o700)
 		}
 		return nil
 	})
-	return os.RemoveAll(s.temp)
+	return os.RemoveAll(s.private)
 }
 
 // A plan is all that a mechanism needs to confine one command.
@@ -139,6 +152,7 @@ type plan struct {
 	Links   map[string]string // symbolic links on the way to the rules' paths
 	Dir     string
 	Temp    string
+	Empty   string // the stand-in for hidden files
 	Network bool
 }
 

@@ -73,8 +73,8 @@ func (m *machine) start(p Policy) shell {
 		m.Fatal(err)
 	}
 	m.Cleanup(func() {
-		if err := s.Close(); err != nil || exists(s.temp) {
-			m.Errorf("Close left %s: %v", s.temp, err)
+		if err := s.Close(); err != nil || exists(s.private) {
+			m.Errorf("Close left %s: %v", s.private, err)
 		}
 	})
 	return shell{m, s}
@@ -246,6 +246,17 @@ func TestGit(t *testing.T) {
 	})
 }
 
+func TestGitDiffBesideAHiddenFile(t *testing.T) {
+	atEveryLevel(t, func(m *machine) {
+		if m.level == LandlockAlone {
+			return // it cannot hide a file there
+		}
+		m.write(map[string]string{"work/0.yaml": "tracked"})
+		m.commit()
+		m.start(Policy{Deny: []string{"0.yaml"}}).allows("echo two > a.txt && git diff && grep -r two .", "+two")
+	})
+}
+
 func TestDeniedInsideReadable(t *testing.T) {
 	atEveryLevel(t, func(m *machine) {
 		m.write(map[string]string{"state/journal.db": "SECRET", "state/trees/w/f": "work", "beside": "beside"})
@@ -376,9 +387,18 @@ func BenchmarkCommand(b *testing.B) {
 			if err := level.try(); err != nil {
 				b.Skip(err)
 			}
+			s, err := newAt(level, Policy{WorkDir: b.TempDir()})
+			if err != nil {
+				b.Fatal(err)
+			}
+			defer s.Close()
 			for b.Loop() {
-				if err := level.try(); err != nil {
+				c, err := s.Wrap(proc.Command{Args: []string{"true"}})
+				if err != nil {
 					b.Fatal(err)
+				}
+				if result, err := proc.Run(b.Context(), c); err != nil || result.ExitCode != 0 {
+					b.Fatal(result, err)
 				}
 			}
 		})
