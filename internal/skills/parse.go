@@ -120,7 +120,7 @@ func splitFrontMatter(text string) (front, body string, err error) {
 }
 
 func parseYAML(front string) (*yaml.Node, error) {
-	front = quoteNegation(front)
+	front = quoteNegation(strings.ReplaceAll(front, "\u00a0", " ")) // as pasted from a web page
 	var document yaml.Node
 	if err := yaml.Unmarshal([]byte(front), &document); err != nil {
 		if yaml.Unmarshal([]byte(mend(front)), &document) != nil {
@@ -138,8 +138,8 @@ func parseYAML(front string) (*yaml.Node, error) {
 func mend(front string) string {
 	var mended strings.Builder
 	for line := range strings.Lines(front) {
-		content := strings.TrimLeft(line, " \t\u00a0")
-		mended.WriteString(strings.NewReplacer("\t", "  ", "\u00a0", " ").Replace(line[:len(line)-len(content)]))
+		content := strings.TrimLeft(line, " \t")
+		mended.WriteString(strings.ReplaceAll(line[:len(line)-len(content)], "\t", "  "))
 		key, value, ok := strings.Cut(content, ": ")
 		if value = strings.TrimSpace(value); ok && !strings.ContainsAny(key, " \"'") && yaml.Unmarshal([]byte(content), new(yaml.Node)) != nil {
 			content = quoted(key, value)

@@ -41,6 +41,7 @@ func TestWaysOfSaving(t *testing.T) {
 		"UTF-16":          utf16,
 		"blank lines":     "\n \n" + sample,
 		"trailing spaces": strings.Replace(sample, "\n", " \t\n", 6),
+		"no-break spaces": strings.Replace(sample, " ", "\u00a0", 3),
 		"tab":             change("  verify", "\tverify"),
 		"capitals":        change("description", "Description"),
 		"no name":         change("name: release\n", ""),
