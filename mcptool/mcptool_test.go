@@ -1,15 +1,19 @@
 package mcptool
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -20,6 +24,7 @@ import (
 
 	"github.com/fixpoint/fixpoint"
 	"github.com/fixpoint/fixpoint/fixpointtest"
+	"github.com/fixpoint/fixpoint/internal/proc"
 	"github.com/fixpoint/fixpoint/internal/testenv"
 )
 
@@ -72,6 +77,36 @@ func TestEverythingServer(t *testing.T) {
 	}
 }
 
+func TestEverythingServerOverHTTP(t *testing.T) {
+	program := testenv.Need(t, "mcp-server-everything")
+	free, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	port := strconv.Itoa(free.Addr().(*net.TCPAddr).Port)
+	free.Close()
+	log, logWriter := io.Pipe()
+	command := proc.Command{Args: []string{program, "streamableHttp"}, Env: append(testenv.Scrubbed(t.TempDir()), "PORT="+port), Stderr: logWriter}
+	var running sync.WaitGroup
+	t.Cleanup(running.Wait)
+	running.Go(func() {
+		_, _ = proc.Run(t.Context(), command)
+		logWriter.Close()
+	})
+	for lines := bufio.NewScanner(log); !strings.Contains(lines.Text(), "listening"); {
+		if !lines.Scan() {
+			t.Fatal("the server did not start")
+		}
+	}
+	log.Close()
+	c := mustConnect(t, Server{Name: "web", URL: "http://127.0.0.1:" + port + "/mcp"})
+	expect(t, c, "echo", `{"message": "hello"}`, false, "hello")
+	expect(t, c, "get-tiny-image", `{}`, false, `"media_type":"image/png"`)
+	if err := c.Close(); err != nil {
+		t.Error(err)
+	}
+}
+
 func TestFilesystemServer(t *testing.T) {
 	dir := t.TempDir()
 	c := mustConnect(t, reference(t, "filesystem", dir))
@@ -119,10 +154,15 @@ func TestServerThatDies(t *testing.T) {
 func TestServerThatHangs(t *testing.T) {
 	expect(t, mustConnect(t, fake("plain"), fixpoint.WithTimeout(50*time.Millisecond)), "hang", `{}`, true, "")
 
-	silent := fake("silent")
-	silent.StartTimeout = 100 * time.Millisecond
-	if _, err := Connect(t.Context(), silent); !errors.Is(err, context.DeadlineExceeded) {
-		t.Errorf("got %v, want a time-out", err)
+	release := make(chan struct{})
+	web := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { <-release }))
+	defer web.Close()
+	defer close(release)
+	for _, silent := range []Server{fake("silent"), {URL: web.URL}} {
+		silent.StartTimeout = 100 * time.Millisecond
+		if _, err := Connect(t.Context(), silent); !errors.Is(err, context.DeadlineExceeded) {
+			t.Errorf("got %v, want a time-out", err)
+		}
 	}
 }
 
