@@ -114,6 +114,7 @@ func (a *app) rootCommand() *cobra.Command {
 
 	group("Serve",
 		a.serveCommand(),
+		a.uiCommand(),
 		a.scheduleCommand(),
 	)
 

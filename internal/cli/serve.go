@@ -3,9 +3,6 @@ package cli
 import (
 	"context"
 	"log/slog"
-	"net"
-	"os"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -14,10 +11,12 @@ import (
 	"github.com/fixpoint/fixpoint/internal/dispatch"
 	"github.com/fixpoint/fixpoint/internal/serve"
 	"github.com/fixpoint/fixpoint/internal/term"
+	"github.com/fixpoint/fixpoint/internal/web"
 )
 
 type serveFlags struct {
 	addr          string
+	hosts         []string
 	concurrency   int
 	drain         config.Duration
 	json, verbose bool
@@ -36,6 +35,7 @@ of these processes share the work.`,
 	}
 	flags := serveFlags{drain: config.Duration(20 * time.Second)}
 	cmd.Flags().StringVar(&flags.addr, "addr", "127.0.0.1:7411", "the `HOST:PORT` to listen on")
+	addHostFlag(cmd, &flags.hosts)
 	cmd.Flags().IntVar(&flags.concurrency, "concurrency", 4, "how many runs each worker advances at once")
 	cmd.Flags().Var(&flags.drain, "drain", "how long runs may go on after SIGTERM before they are interrupted")
 	cmd.Flags().BoolVar(&flags.json, "json", false, "log as JSON")
@@ -64,15 +64,20 @@ func (a *app) serve(ctx context.Context, flags serveFlags) error {
 	if !flags.verbose || flags.json {
 		engine.Progress = nil
 	}
-	listener, err := net.Listen("tcp", flags.addr)
+	site, err := openSite(flags.addr, flags.hosts)
 	if err != nil {
-		return usagef("cannot listen on %s (%w); choose another address with --addr HOST:PORT", flags.addr, err)
+		return err
 	}
+	dashboard := web.New(web.Options{Engine: engine, Project: project, Workers: true, Token: site.token, Hosts: site.hosts})
+	defer dashboard.Close()
 	options := serve.Options{
-		Project: project, Engine: engine, Listener: listener, Token: strings.TrimSpace(os.Getenv("FIXPOINT_TOKEN")),
+		Project: project, Engine: engine, Listener: site.listener, Handler: dashboard, Token: site.token,
 		Concurrency: flags.concurrency, Drain: time.Duration(flags.drain), Log: a.serveLog(flags),
 	}
-	options.Log.Info("serving", "url", "http://"+listener.Addr().String(), "loops", len(project.File().Loops), "store", engine.Journal.DB().String())
+	options.Log.Info("serving", "url", site.url(), "loops", len(project.File().Loops), "store", engine.Journal.DB().String())
+	if site.generated {
+		options.Log.Info("FIXPOINT_TOKEN is not set, so a token was made for this start", "dashboard", site.link())
+	}
 	return serve.Run(ctx, options)
 }
 

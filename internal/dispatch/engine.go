@@ -122,6 +122,16 @@ func (e *Engine) Drive(ctx context.Context, id string, how Resume) (journal.Run,
 	return e.drive(ctx, run, how)
 }
 
+// CanResume returns the error with which [Engine.Drive] would refuse a run's
+// settings, if any. It changes nothing.
+func (e *Engine) CanResume(ctx context.Context, run journal.Run, how Resume) error {
+	job, err := e.jobOf(run)
+	if err == nil {
+		_, err = e.revise(ctx, run, job, how)
+	}
+	return err
+}
+
 // lock keeps other loops out of the directory of a job that works in place.
 func (e *Engine) lock(ctx context.Context, job Job) (unlock func(), err error) {
 	if job.Goal.Worktree {

@@ -28,6 +28,7 @@ type Filter struct {
 	Loop, Dir, Project, Parent string
 	Search                     string    // text within the id, loop, task or reason
 	Since                      time.Time // created at or after
+	Undismissed                bool      // leaves out those whose latest event is a [Dismissal]
 	Before                     string    // the ID of the last run on the page before
 	Limit                      int
 }
@@ -140,6 +141,9 @@ func (f Filter) where(before Run) *conditions {
 	}
 	if !f.Since.IsZero() {
 		c.add("created >= ?", f.Since)
+	}
+	if f.Undismissed {
+		c.add("NOT EXISTS (SELECT 1 FROM events e WHERE e.run_id = runs.id AND e.seq = runs.seq AND e.kind = ?)", KindDismissal)
 	}
 	if before.ID != "" {
 		c.add("(created, id) < (?, ?)", before.Created, before.ID)

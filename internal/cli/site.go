@@ -1,0 +1,55 @@
+package cli
+
+import (
+	"crypto/rand"
+	"net"
+	"net/url"
+	"os"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/fixpoint/fixpoint/internal/web"
+)
+
+// A site is where the dashboard listens, and what opens it.
+type site struct {
+	listener  net.Listener
+	hosts     []string
+	token     string
+	generated bool
+}
+
+func addHostFlag(cmd *cobra.Command, hosts *[]string) {
+	cmd.Flags().StringSliceVar(hosts, "allow-host", nil, "another `name` under which the dashboard is reached, as through a proxy (repeatable)")
+}
+
+// openSite listens, and takes the token out of the environment, so that no
+// maker inherits the means to approve its own calls.
+func openSite(addr string, hosts []string) (site, error) {
+	listener, err := net.Listen("tcp", addr)
+	if err != nil {
+		return site{}, usagef("cannot listen on %s (%w); choose another address with --addr HOST:PORT", addr, err)
+	}
+	s := site{listener: listener, hosts: append([]string{addr}, hosts...), token: strings.TrimSpace(os.Getenv(web.TokenVariable))}
+	if name, err := os.Hostname(); err == nil && !s.address().IP.IsLoopback() {
+		s.hosts = append(s.hosts, name)
+	}
+	if s.generated = s.token == ""; s.generated {
+		s.token = rand.Text()
+	}
+	return s, os.Unsetenv(web.TokenVariable)
+}
+
+func (s site) address() *net.TCPAddr { return s.listener.Addr().(*net.TCPAddr) }
+
+func (s site) url() string {
+	if address := s.address(); address.IP.IsUnspecified() {
+		return "http://127.0.0.1:" + strconv.Itoa(address.Port)
+	}
+	return "http://" + s.address().String()
+}
+
+// link signs its reader in.
+func (s site) link() string { return s.url() + "/?token=" + url.QueryEscape(s.token) }
