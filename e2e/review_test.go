@@ -32,7 +32,7 @@ func TestReviewEnds(t *testing.T) {
 		{"proves a defect that is fixed", finds(`{"title": "no second", "severity": "high", "repro": "grep 2 notes"}`), busyMaker, verdict.Converged, 2},
 		{"proves a defect that is never fixed", finds(`{"title": "no guard", "severity": "high", "repro": "cat guard"}`), busyMaker, verdict.Stalled, 4},
 		{"proves a later defect", finds(worry, `{"title": "late $FIXPOINT_ROUND", "severity": "low", "repro": "[ $FIXPOINT_ROUND != 2 ] || grep 3 notes"}`), busyMaker, verdict.Converged, 3},
-		{"restates its finding", finds(`{"id": 7, "title": "still $FIXPOINT_ROUND", "severity": "high"}`), eachRound(answerFix, "echo $FIXPOINT_ROUND > notes"), verdict.MaxRounds, 5},
+		{"restates its finding", finds(`{"id": 7, "title": "still $FIXPOINT_ROUND", "severity": "high"}`), eachRound(answerFix, "echo $FIXPOINT_ROUND > notes"), verdict.Stalled, 4},
 		{"forgets, on an unchanged tree", finds(worry), answerFix, verdict.Stalled, 3},
 		{"questions the design", finds(`{"title": "wrong layer", "severity": "medium", "design": true}`), busyMaker, verdict.NeedsDecision, 1},
 		{"crashes", "exit 9", busyMaker, verdict.Failed, 1},

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/fixpoint/fixpoint/internal/event"
+	"github.com/fixpoint/fixpoint/internal/proc"
 	"github.com/fixpoint/fixpoint/internal/term"
 	"github.com/fixpoint/fixpoint/internal/verdict"
 	"github.com/fixpoint/fixpoint/internal/workspace"
@@ -68,14 +69,19 @@ func (l *Loop) runMaker(ctx context.Context, start roundStart) error {
 	return l.recordWork(ctx, &maker)
 }
 
+// answerLimit is how many bytes of a maker's answer are kept: more than a model can write.
+const answerLimit = 256 << 10
+
 var blockedLine = regexp.MustCompile(`^<blocked>(.*)</blocked>$`)
 
 // readAnswer finds a promise or a blocker, which count only as the whole last line.
 func (l *Loop) readAnswer(text string) verdict.Maker {
 	text = strings.TrimSpace(text)
 	last := strings.TrimSpace(term.Clean(text[strings.LastIndexByte(text, '\n')+1:]))
+	kept := proc.NewCapture(answerLimit)
+	fmt.Fprint(kept, l.Mask(text))
 	maker := verdict.Maker{
-		Text:     l.Mask(text),
+		Text:     kept.String(),
 		Promised: l.Goal.Promise != "" && last == promiseLine(l.Goal.Promise),
 	}
 	if m := blockedLine.FindStringSubmatch(last); m != nil {
