@@ -173,8 +173,10 @@ func TestEnvironment(t *testing.T) {
 		if err := neighbour.Start(); err != nil {
 			m.Fatal(err)
 		}
-		defer neighbour.Wait()
-		defer neighbour.Process.Kill()
+		defer func() {
+			_ = neighbour.Process.Kill()
+			_ = neighbour.Wait()
+		}()
 		s.refuses(fmt.Sprintf("cat /proc/%d/environ", neighbour.Process.Pid))
 	})
 }
