@@ -130,7 +130,7 @@ func (c *crashRun) attempt(place string, n int, args []string) result {
 
 // survive drives a run to its end through the kills, and returns where they fell.
 func (c *crashRun) survive(flags []string) (r result, kills []string) {
-	start := append([]string{"goal", "fix it", "--json", "--no-sandbox", "--check", trap(inCheck) + "; sh tests/case.sh", "--unprotect", "answer.txt"}, flags...)
+	start := append([]string{"goal", "fix it", "--json", "--no-sandbox", "--check", trap(inCheck) + `; for t in tests/*; do sh "$t" || exit; done`}, flags...)
 	c.sh("mkdir -m 700 ../store")
 	for args := start; ; {
 		place := []string{inRequest, inTool, inCheck, atWrite, atWrite}[c.random.IntN(5)]

@@ -3,6 +3,8 @@ package dispatch
 import (
 	"context"
 	"fmt"
+	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 
@@ -68,17 +70,11 @@ func (s *session) openSandbox(dir string) (*sandbox.Sandbox, error) {
 		return nil, nil
 	}
 	project := s.job.Project
-	absolute := func(paths []string) (list []string) {
-		for _, path := range paths {
-			list = append(list, project.Abs(path))
-		}
-		return list
-	}
 	box, err := sandbox.New(sandbox.Policy{
 		WorkDir: dir, Root: journal.ProjectOf(dir), Network: project.Sandbox.Network,
-		Write: absolute(project.Sandbox.Write),
-		Read:  append(absolute(project.Sandbox.Read), s.readable()...),
-		Deny:  append(absolute(project.Sandbox.Deny), s.hidden()...),
+		Write: s.absolute(project.Sandbox.Write),
+		Read:  append(s.absolute(project.Sandbox.Read), s.readable()...),
+		Deny:  s.hidden(),
 		Env:   append([]string{"FIXPOINT_RUN", "FIXPOINT_ROUND", "FIXPOINT_EVENT"}, project.Sandbox.Env...),
 	})
 	if err != nil {
@@ -102,6 +98,19 @@ func (s *session) confine(command proc.Command) (proc.Command, error) {
 	return box.Wrap(command)
 }
 
+// absolute resolves paths from the settings. In a worktree, a relative one also
+// means the file of that name there.
+func (s *session) absolute(paths []string) (list []string) {
+	project := s.job.Project
+	for _, path := range paths {
+		list = append(list, project.Abs(path))
+		if relative, err := filepath.Rel(s.job.Dir, project.Abs(path)); err == nil && s.job.Goal.Worktree && filepath.IsLocal(path) {
+			list = append(list, filepath.Join(s.dir, relative))
+		}
+	}
+	return list
+}
+
 // readable are the paths outside the work directory that a model may read.
 func (s *session) readable() []string {
 	paths, _ := s.job.Project.DocSources()
@@ -115,7 +124,7 @@ func (s *session) readable() []string {
 
 // hidden are the paths that a model may not read, wherever they are.
 func (s *session) hidden() []string {
-	paths := append(storeFiles(), s.StateDir)
+	paths := slices.Concat(storeFiles(), []string{s.StateDir}, s.absolute(s.job.Project.Sandbox.Deny))
 	if settings, err := config.Find(s.dir); err == nil && settings != "" && s.job.Goal.Holdout != "" {
 		paths = append(paths, settings) // it may spell out the holdout
 	}
