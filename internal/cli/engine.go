@@ -70,11 +70,19 @@ func (a *app) runJob(ctx context.Context, job dispatch.Job, asJSON bool) error {
 	if err != nil {
 		return err
 	}
+	a.streamAnswers(engine, job, asJSON)
 	run, err := engine.Start(ctx, job)
 	if err != nil {
 		return err
 	}
 	return a.conclude(ctx, engine, run, asJSON)
+}
+
+// streamAnswers sends the maker's text to stdout where that text is the result.
+func (a *app) streamAnswers(engine *dispatch.Engine, job dispatch.Job, asJSON bool) {
+	if job.TurnBased() && !asJSON {
+		engine.Stream = a.stdout
+	}
 }
 
 // conclude prints the end of a run and returns its exit status.
@@ -83,8 +91,7 @@ func (a *app) conclude(ctx context.Context, engine *dispatch.Engine, run journal
 	if err != nil {
 		return err
 	}
-	a.progress.Line(term.Plain, "")
-	writeHandBack(a.stderr, story)
+	writeEnding(a.stderr, story)
 	if asJSON {
 		if err := printJSON(a, run); err != nil {
 			return err

@@ -170,11 +170,7 @@ func (p page) closing(story dispatch.Story) {
 	if story.Worktree != "" {
 		p.say(term.Plain, "The work is in %s", story.Worktree)
 	}
-	facts := []string{"run " + run.ID, verdict.Count(run.Rounds, "round")}
-	if run.Turns > 0 {
-		facts = append(facts, verdict.Count(run.Turns, "turn"), verdict.Count(int(run.Usage.Total()), "token"))
-	}
-	p.say(term.Faint, "%s", strings.Join(append(facts, "cost "+term.Dollars(run.CostUSD), term.Elapsed(run.Active)), " · "))
+	p.say(term.Faint, "run %s · %s · %s", run.ID, verdict.Count(run.Rounds, "round"), spending(run))
 	for i, step := range story.Next() {
 		fmt.Fprintf(p.out, "%s %s  %s\n", cmp.Or(map[int]string{0: "Next:"}[i], "  or:"), term.Clean(step.Command), p.painter.Paint(term.Faint, "# "+step.Why))
 	}

@@ -79,6 +79,7 @@ func (a *app) resume(ctx context.Context, name string, how dispatch.Resume, flag
 	if err != nil {
 		return err
 	}
+	a.streamAnswers(engine, job, flags.json)
 	if run, err = engine.Drive(ctx, run.ID, how); err != nil {
 		return err
 	}

@@ -79,6 +79,7 @@ func (a *app) rootCommand() *cobra.Command {
 	)
 
 	group("Run a loop",
+		a.runCommand(),
 		a.goalCommand(),
 		a.everyCommand(),
 		a.startCommand(),

@@ -73,3 +73,8 @@ func DefaultGoal() Goal {
 func (g Goal) HasCondition() bool {
 	return len(g.Checks) > 0 || g.Metric != "" || g.Judge != "" || g.Promise != ""
 }
+
+// Unjudged reports whether nothing at all looks at the work: no condition, review or bound.
+func (g Goal) Unjudged() bool {
+	return !g.HasCondition() && g.Holdout == "" && !g.Review && g.Reviewer == "" && len(g.Protect)+len(g.Scope)+g.MaxFiles == 0
+}

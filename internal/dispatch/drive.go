@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/fixpoint/fixpoint"
 	"github.com/fixpoint/fixpoint/internal/journal"
 	"github.com/fixpoint/fixpoint/internal/loop"
 	"github.com/fixpoint/fixpoint/internal/proc"
@@ -28,6 +29,10 @@ type session struct {
 	dir       string
 	eventFile string
 	sandbox   func() (*sandbox.Sandbox, error)
+	// since is the last event of a chat's earlier turns. Its conversation is in the
+	// journal too, but this one keeps masked values, and tells a repeated message from a resume.
+	since        int64
+	conversation *fixpoint.Conversation
 	// cleanup is run last to first when the session ends.
 	cleanup []func()
 }
@@ -133,15 +138,13 @@ func (s *session) work(ctx context.Context, how Resume, answered bool) (stop jou
 		return stop, err
 	}
 	if how.Goal != nil {
-		spec, _, err := s.job.encode()
-		if err == nil {
-			err = s.lease.SetSpec(ctx, spec)
-		}
-		if err != nil {
+		if err := s.storeJob(ctx); err != nil {
 			return stop, err
 		}
 	}
-	s.Progress.Line(term.Faint, "run %s: %s", s.runID, term.OneLine(s.mask.Mask(s.job.Goal.Task), 80))
+	if !s.job.TurnBased() || !s.job.Goal.Unjudged() {
+		s.Progress.Line(term.Faint, "run %s: %s", s.runID, term.OneLine(s.mask.Mask(s.job.Goal.Task), 80))
+	}
 	l, err := s.openLoop(ctx)
 	if err != nil {
 		return stop, err

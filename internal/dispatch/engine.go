@@ -134,7 +134,7 @@ func (e *Engine) CanResume(ctx context.Context, run journal.Run, how Resume) err
 
 // lock keeps other loops out of the directory of a job that works in place.
 func (e *Engine) lock(ctx context.Context, job Job) (unlock func(), err error) {
-	if job.Goal.Worktree {
+	if job.Goal.Worktree || job.NoSnapshots {
 		return func() {}, nil
 	}
 	if unlock, err = workspace.Lock(ctx, e.StateDir, job.Dir); err != nil {

@@ -21,7 +21,7 @@ var ErrNoFiles = errors.New("the run has no snapshots of any files")
 
 // snapshots opens a run's snapshots for reading.
 func (e *Engine) snapshots(ctx context.Context, run journal.Run, history *loop.History) (*workspace.Workspace, error) {
-	if history.Start == "" {
+	if job, _ := JobOf(run); history.Start == "" || job.NoSnapshots {
 		return nil, ErrNoFiles
 	}
 	return workspace.Open(ctx, workspace.Options{Dir: history.Dir, StateDir: e.StateDir, Run: run.ID, Exclude: storeFiles()})

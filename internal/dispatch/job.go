@@ -26,6 +26,10 @@ type Job struct {
 
 	Goal    config.Goal  `json:"goal"`
 	Project *config.File `json:"project"`
+	// Context is what the user piped in after the task.
+	Context string `json:"context,omitempty"`
+	// NoSnapshots is set for unjudged work outside a project, which cannot be undone.
+	NoSnapshots bool `json:"no_snapshots,omitempty"`
 	// Event is the untrusted payload that triggered the run.
 	Event   Payload  `json:"event,omitempty"`
 	Deliver Delivery `json:"deliver,omitzero"`
@@ -92,6 +96,13 @@ func (j Job) encode() (spec json.RawMessage, masked bool, err error) {
 		return nil, false, err
 	}
 	j.Event = secrets.MaskJSON(j.Event)
+	if j.Context != "" {
+		personal, err := j.masker(true)
+		if err != nil {
+			return nil, false, err
+		}
+		j.Context = personal.Mask(j.Context)
+	}
 	// Patterns describe secrets without being any, and must survive to mask again.
 	patterns := project.MaskPatterns
 	project.MaskPatterns = nil

@@ -42,9 +42,10 @@ func (s *session) ownAgent(r role) loop.Agent {
 		limited, cancel := context.WithTimeout(ctx, time.Duration(s.job.Goal.RoundTimeout))
 		defer cancel()
 		if r.name == event.Maker {
-			text, err = maker.Make(limited, runner, ask.Prompt, fixpoint.WithBudget(budget), fixpoint.WithEvents(maker.Narrate(s.Progress, s.Stream)))
+			text, err = s.make(limited, runner, ask.Prompt, budget)
 		} else {
-			text, err = maker.Assess(limited, runner, r.name, ask.Prompt, fixpoint.WithBudget(budget), fixpoint.WithEvents(maker.Narrate(s.Progress, nil)))
+			listen, _ := maker.Narrate(s.Progress, nil, s.mask.Mask)
+			text, err = maker.Assess(limited, runner, r.name, ask.Prompt, fixpoint.WithBudget(budget), fixpoint.WithEvents(listen))
 		}
 		switch {
 		case err == nil, ctx.Err() != nil:
@@ -61,6 +62,20 @@ func (s *session) ownAgent(r role) loop.Agent {
 		}
 		return text, err
 	}
+}
+
+func (s *session) make(ctx context.Context, runner *fixpoint.Runner, prompt string, budget fixpoint.Budget) (string, error) {
+	listen, done := maker.Narrate(s.Progress, s.Stream, s.mask.Mask)
+	defer done()
+	options := []fixpoint.RunOption{fixpoint.WithBudget(budget), fixpoint.WithEvents(listen)}
+	if s.conversation != nil {
+		options = append(options, fixpoint.WithConversation(s.conversation))
+	}
+	result, err := maker.Make(ctx, runner, prompt, options...)
+	if s.job.Kind == journal.ChatRun {
+		s.conversation = result.Conversation
+	}
+	return result.Text(), err
 }
 
 func (s *session) openKit(ctx context.Context, r role) (*maker.Kit, error) {
@@ -108,7 +123,7 @@ func (s *session) limitsFor(ctx context.Context, scope event.Scope) (budget fixp
 		return budget, 0, err
 	}
 	budget, turns = fixpoint.Budget{USD: left.usd, Tokens: left.tokens}, s.job.Goal.MaxTurns
-	for e, err := range s.Journal.Events(ctx, s.runID, journal.EventFilter{Scope: scope.Name, Kinds: []event.Kind{event.KindReply, event.KindSpend}}) {
+	for e, err := range s.Journal.Events(ctx, s.runID, journal.EventFilter{After: s.since, Scope: scope.Name, Kinds: []event.Kind{event.KindReply, event.KindSpend}}) {
 		if err != nil {
 			return budget, 0, err
 		}

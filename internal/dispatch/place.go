@@ -75,7 +75,7 @@ func (s *session) openWorkspace(ctx context.Context) (ws *workspace.Workspace, e
 	}
 	done := s.Progress.Wait("taking a snapshot")
 	defer done()
-	if ws, err = workspace.Open(ctx, workspace.Options{Dir: s.dir, StateDir: s.StateDir, Run: id, Exclude: storeFiles()}); err != nil {
+	if ws, err = workspace.Open(ctx, workspace.Options{Dir: s.dir, StateDir: s.StateDir, Run: id, Exclude: storeFiles(), Blind: s.job.NoSnapshots}); err != nil {
 		return nil, err
 	}
 	if remote := s.job.Project.SnapshotRemote; remote != "" && begun {

@@ -16,6 +16,7 @@ import (
 	"github.com/fixpoint/fixpoint/internal/skills"
 	"github.com/fixpoint/fixpoint/internal/term"
 	"github.com/fixpoint/fixpoint/internal/trust"
+	"github.com/fixpoint/fixpoint/internal/workspace"
 )
 
 // ErrUntrusted is why a run is refused whose project has tools, servers or
@@ -37,7 +38,11 @@ func (j *Job) Complete(progress *term.Progress) error {
 	if err := j.addSkillChecks(); err != nil {
 		return Refusal{err}
 	}
-	if goal.HasCondition() || j.Workflow != "" || j.Kind == journal.TurnRun || j.Kind == journal.ChatRun {
+	if j.TurnBased() && goal.Unjudged() && !goal.Worktree && !workspace.IsProject(context.Background(), j.Dir) {
+		j.NoSnapshots = true
+		progress.Line(term.Faint, "this folder is not a project, so no snapshots are taken and undo is off")
+	}
+	if goal.HasCondition() || j.Workflow != "" || j.TurnBased() {
 		return nil
 	}
 	if command, evidence, ok := project.TestCommand(j.Dir); ok {
@@ -105,7 +110,7 @@ func (j Job) checkRole(r role) error {
 func (j Job) NeedsTrust(stateDir string) bool {
 	// Only our own maker is given the project's tools and servers, and only a
 	// model's commands are sandboxed.
-	uses := j.Goal.Agent == "" || j.reviewsByModel()
+	uses := j.Goal.Agent == "" && j.Kind != journal.HookRun || j.reviewsByModel()
 	return uses && !trust.Trusted(stateDir, j.Project)
 }
 

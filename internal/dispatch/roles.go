@@ -12,6 +12,7 @@ import (
 	"github.com/fixpoint/fixpoint/internal/agent"
 	"github.com/fixpoint/fixpoint/internal/config"
 	"github.com/fixpoint/fixpoint/internal/event"
+	"github.com/fixpoint/fixpoint/internal/journal"
 	"github.com/fixpoint/fixpoint/internal/loop"
 	"github.com/fixpoint/fixpoint/internal/term"
 	"github.com/fixpoint/fixpoint/internal/trust"
@@ -47,7 +48,7 @@ func (j Job) roles() []role {
 		return role{name, who, flag, model}
 	}
 	var roles []role
-	if j.Workflow == "" {
+	if j.Workflow == "" && j.Kind != journal.HookRun {
 		roles = append(roles, cast(event.Maker, goal.Agent, "--agent", goal.Model))
 	}
 	if goal.Judge != "" {
@@ -67,6 +68,12 @@ func (s *session) castRoles(l *loop.Loop) {
 		} else {
 			*parts[r.name] = s.outsideAgent(r)
 		}
+		if r.name != event.Maker {
+			*parts[r.name] = freshEachTurn(l, *parts[r.name])
+		}
+	}
+	if s.job.TurnBased() && s.job.Goal.Agent == "" {
+		l.Maker = s.adoptingSkills(l, l.Maker)
 	}
 	if goal := s.job.Goal; goal.MaxBudgetUSD > 0 && goal.Agent != "" && goal.Agent != agent.Claude && goal.Agent != agent.Codex {
 		s.Progress.Line(term.Warn, "a shell command reports no cost, so --max-budget-usd does not limit the maker; its rounds and time do")
@@ -81,7 +88,7 @@ func (s *session) outsideAgent(r role) loop.Agent {
 			return "", err
 		}
 		paths, urls := s.job.Project.DocSources()
-		reply, err := agent.New(r.agent).Ask(ctx, agent.Request{
+		reply, err := s.ask(ctx, r, ask.Scope, agent.Request{
 			Prompt: ask.Prompt, Schema: ask.Schema, Role: r.name, Model: r.model,
 			Dir: s.dir, Run: s.runID, Round: ask.Scope.Round, Env: s.environment(os.Environ()),
 			Docs: slices.Concat(paths, urls), Untrusted: !trust.Trusted(s.StateDir, s.job.Project),

@@ -39,7 +39,8 @@ func (s *session) openLoop(ctx context.Context) (l *loop.Loop, err error) {
 	if remote := s.job.Project.SnapshotRemote; remote != "" && s.job.Goal.Worktree {
 		l.Journal = sharedJournal{s.lease, ws, remote}
 	}
-	l.OneConversation = s.job.Kind == journal.TurnRun && s.job.Goal.Agent == ""
+	l.OneConversation = s.job.remembers()
+	l.InTurns = s.job.TurnBased() || s.job.Kind == journal.HookRun
 	l.MakerResumes = s.job.Goal.Agent == ""
 	if l.Briefing, err = s.briefing(ctx); err != nil {
 		return nil, err
@@ -134,6 +135,9 @@ func (s *session) hidden() []string {
 // briefing is what follows the task in the maker's prompt.
 func (s *session) briefing(ctx context.Context) (string, error) {
 	var b strings.Builder
+	if s.job.Context != "" {
+		fmt.Fprintf(&b, "<stdin>\n%s\n</stdin>\n\n", s.mask.Mask(s.job.Context))
+	}
 	if len(s.job.Event) > 0 {
 		payload := proc.NewCapture(eventLimit)
 		fmt.Fprint(payload, s.mask.Mask(string(s.job.Event)))

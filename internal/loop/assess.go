@@ -53,7 +53,9 @@ func (l *Loop) assess(ctx context.Context, round verdict.Round) error {
 	if a.Green() {
 		tone = term.Good
 	}
-	l.Progress.Line(tone, "%s", a.Record.Line())
+	if !l.InTurns || !l.Goal.Unjudged() || a.Round.Maker.Fault != "" {
+		l.Progress.Line(tone, "%s", a.Record.Line())
+	}
 	if a.opening() {
 		l.announceLedger(a.results)
 	}
@@ -70,9 +72,13 @@ func (a *assessment) gather(ctx context.Context) error {
 	if a.opening() {
 		return a.open(ctx)
 	}
+	if err := a.catchUpLateChecks(ctx); err != nil {
+		return err
+	}
 	if err := a.checkUnderGuard(ctx); err != nil {
 		return err
 	}
+	a.failIfSpared()
 	if err := a.measureScope(ctx); err != nil {
 		return err
 	}
@@ -103,9 +109,7 @@ func (a *assessment) open(ctx context.Context) error {
 		a.ByProducts.noteDirs(files)
 	}
 	a.Base = a.now
-	for _, r := range a.results {
-		a.Ledger = append(a.Ledger, r.report)
-	}
+	a.keepLedger()
 	// A metric may well have no number while another check fails.
 	if failed, ok := firstFailed(a.results); ok && failed.Kind == verdict.MetricCheck && failed.metric == nil {
 		a.Broken = fmt.Sprintf("the metric %s gave no number: %s", failed.Name(), failed.Summary)
@@ -123,6 +127,11 @@ func (a *assessment) open(ctx context.Context) error {
 func (a *assessment) check(ctx context.Context) ([]workspace.Change, error) {
 	checks := a.checks()
 	if len(checks) == 0 {
+		return nil, nil
+	}
+	if a.now == a.justChecked {
+		a.justChecked = ""
+		a.take(a.History.Records[0].results())
 		return nil, nil
 	}
 	touched := union(a.Files, a.History.lost)
@@ -165,6 +174,13 @@ func (a *assessment) take(results []result) {
 		if r.metric != nil {
 			a.Metric = r.metric
 		}
+	}
+}
+
+func (a *assessment) keepLedger() {
+	a.Ledger = nil
+	for _, r := range a.results {
+		a.Ledger = append(a.Ledger, r.report)
 	}
 }
 
@@ -260,7 +276,12 @@ func (a *assessment) finish(ctx context.Context) (err error) {
 		}
 		kept := a.ByProducts.without(paths(changes))
 		a.Files = slices.DeleteFunc(kept, func(path string) bool { return !has(open.files, path) })
-		a.Changed = len(a.Files) > 0
+		a.Changed = len(a.Files) > 0 || open.Unseen
+		a.Unseen = open.Unseen || a.Workspace.Blind()
+	}
+	a.Tampered = union(a.Tampered, a.Spared)
+	if a.InTurns && a.Green() {
+		a.keepLedger()
 	}
 	return nil
 }

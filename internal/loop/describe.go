@@ -2,6 +2,7 @@ package loop
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/fixpoint/fixpoint/internal/term"
@@ -30,13 +31,14 @@ func (r Record) Summary() string {
 		}
 	}
 	if r.N > 0 && !r.Rejudged {
-		add(r.Changed, verdict.Count(len(r.Files), "file")+" changed")
-		add(!r.Changed, "nothing changed")
+		add(r.Changed && !r.Unseen, verdict.Count(len(r.Files), "file")+" changed")
+		add(!r.Changed && !r.Unseen, "nothing changed")
 		add(r.Maker.Interrupted, "cut short by a crash")
 		add(r.Maker.Fault == verdict.Failed, "the maker failed: "+term.OneLine(r.Maker.Why, 120))
 		add(r.Maker.Fault != verdict.Failed && r.Maker.Fault != "", term.OneLine(r.Maker.Why, 120))
 	}
-	add(len(r.Tampered) > 0, "put back "+verdict.List(r.Tampered))
+	add(len(r.putBack()) > 0, "put back "+verdict.List(r.putBack()))
+	add(len(r.Spared) > 0, "found changes in "+verdict.List(r.Spared))
 	add(true, r.checksSummary())
 	add(r.NewTestsFailedBefore, "the new tests fail on the old code")
 	add(r.OutOfScope != "", "out of scope")
@@ -46,6 +48,10 @@ func (r Record) Summary() string {
 	add(open > 0, verdict.Count(open, "finding")+" open")
 	add(r.Error != "", "no verdict")
 	return strings.Join(parts, "; ")
+}
+
+func (r Record) putBack() []string {
+	return slices.DeleteFunc(slices.Clone(r.Tampered), func(path string) bool { return has(r.Spared, path) })
 }
 
 func (r Record) checksSummary() string {

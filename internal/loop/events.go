@@ -20,7 +20,7 @@ const (
 )
 
 // Kinds lists the events that [Replay] reads.
-var Kinds = []event.Kind{kindBegan, kindRoundStart, kindMade, kindUserEdit, kindRewrite, kindSettled, kindRound, kindAnswer}
+var Kinds = []event.Kind{kindBegan, kindRoundStart, kindMade, kindUserEdit, kindRewrite, kindSettled, kindRound, kindAnswer, kindAfresh, kindLateCheck, kindDoubt}
 
 // A fact is an event that moves the history on, the same way live and in replay.
 type fact interface {
@@ -40,6 +40,8 @@ type roundStart struct {
 	N      int    `json:"round"`
 	Lap    bool   `json:"lap,omitempty"`
 	Prompt string `json:"prompt"`
+	// Unseen is set if the maker had done the round's work before the loop looked.
+	Unseen bool `json:"unseen,omitempty"`
 }
 
 // made records the files once the maker has stopped. Without Maker, the attempt
@@ -98,7 +100,12 @@ type Record struct {
 	// UserEdited are protected files that the user changed while the checks ran.
 	UserEdited []string   `json:"user_edited,omitempty"`
 	ByProducts byProducts `json:"by_products,omitzero"`
-	// Ledger is what each check reported in round 0, by its place in the order.
+	// Unseen is set if what the maker changed is not known.
+	Unseen bool `json:"unseen,omitempty"`
+	// Spared are those of Tampered that were not put back, as they may be the user's edits.
+	Spared []string `json:"spared,omitempty"`
+	// Ledger is what each check reported, by its place in the order: in round 0, and
+	// in a green round that another turn may start from.
 	Ledger []testout.Report `json:"ledger,omitempty"`
 
 	before workspace.Tree // the files that its maker was given

@@ -121,7 +121,7 @@ func (a *assessment) checkUnderGuard(ctx context.Context) error {
 }
 
 func (a *assessment) putBack(ctx context.Context, versions []version) error {
-	if len(versions) == 0 {
+	if versions = a.spareDoubted(versions); len(versions) == 0 {
 		return nil
 	}
 	mended, err := a.withVersions(ctx, a.now, a.Base, versions)
@@ -278,6 +278,7 @@ func (l *Loop) acceptWork(ctx context.Context) (accepted, allowed []string, err 
 			return nil, nil, err
 		}
 	}
+	accepted = union(accepted, h.Last().Spared)
 	allowed, err = l.work(ctx, h.Base, h.Seen, h.Last().ByProducts)
 	return accepted, allowed, err
 }

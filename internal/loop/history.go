@@ -37,6 +37,8 @@ type History struct {
 	notes             []string
 	accepted, allowed []string
 	userEdited        []string
+	doubted           []string
+	turn              int
 }
 
 // An attempt is a round that has been started but not yet recorded.
@@ -79,6 +81,9 @@ var replayers = map[event.Kind]func(*History, event.Event) error{
 	kindSettled:    replay[settled],
 	kindRound:      replay[Record],
 	kindAnswer:     replay[answer],
+	kindAfresh:     replay[afresh],
+	kindLateCheck:  replay[lateCheck],
+	kindDoubt:      replay[doubt],
 }
 
 func replay[F fact](h *History, e event.Event) error {

@@ -33,7 +33,7 @@ func (a *assessment) holdToLedger(ctx context.Context, c check, r *result) error
 	}
 	// Tests are no longer owed if their file is unprotected, or a person has changed it.
 	released := slices.Clone(a.Goal.Unprotect)
-	for _, path := range union(a.History.accepted, a.History.userEdited, a.UserEdited) {
+	for _, path := range union(a.History.accepted, a.History.userEdited, a.History.doubted, a.UserEdited) {
 		if relative, err := filepath.Rel(a.Workspace.Dir, within(a.Workspace.Root, path)); err == nil && guard.CheckGlob("./"+relative) == nil {
 			released = append(released, "./"+relative)
 		}

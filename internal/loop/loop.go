@@ -62,6 +62,8 @@ type Loop struct {
 	MakerResumes bool
 	// OneConversation is set if the maker remembers earlier rounds.
 	OneConversation bool
+	// InTurns is set if a person's next message may start the rounds afresh.
+	InTurns bool
 	// Briefing follows the task in the maker's prompt.
 	Briefing string
 
@@ -79,6 +81,8 @@ type Loop struct {
 	guardBase workspace.Tree
 	// checkDir, if set, is where checks run in place of the work directory.
 	checkDir string
+	// justChecked is the files of round 0, until their results have served for round 1 too.
+	justChecked workspace.Tree
 }
 
 // Rules returns what the verdict needs to know of a goal.

@@ -28,6 +28,12 @@ func (b *brief) section(heading string, lines ...string) {
 	}
 }
 
+func (b *brief) lap(due bool) {
+	if due {
+		b.section("One more lap", "The goal is met. Look over the work once more, and change something only if it is wrong. The checks must stay green.")
+	}
+}
+
 // prompt tells the maker of round n all that it may know. The holdout is no part of that.
 func (l *Loop) prompt(ctx context.Context, n int, lap bool) (string, error) {
 	h := l.History
@@ -38,7 +44,7 @@ func (l *Loop) prompt(ctx context.Context, n int, lap bool) (string, error) {
 	var b brief
 	remembers := l.OneConversation && n > 1
 	if remembers {
-		b.WriteString("The work is not done yet.\n")
+		fmt.Fprintf(&b, "The work is not done yet. This is round %d.\n", n)
 	} else {
 		b.WriteString(strings.TrimSpace(l.Goal.Task) + "\n")
 		if l.Briefing != "" {
@@ -46,9 +52,7 @@ func (l *Loop) prompt(ctx context.Context, n int, lap bool) (string, error) {
 		}
 	}
 	b.section("From the person in charge", h.notes...)
-	if lap {
-		b.section("One more lap", "The goal is met. Look over the work once more, and change something only if it is wrong. The checks must stay green.")
-	}
+	b.lap(lap)
 	b.section("What fails now", l.obstacles(current)...)
 	if !remembers {
 		b.section("What was tried", h.tried()...)
@@ -63,8 +67,11 @@ func (l *Loop) prompt(ctx context.Context, n int, lap bool) (string, error) {
 func (l *Loop) obstacles(current Record) []string {
 	var lines []string
 	last := l.History.Last()
-	if len(last.Tampered) > 0 && l.History.PutBack != nil {
-		lines = append(lines, fmt.Sprintf("Your edits to protected files were put back: %s. They are part of how the work is judged; fix the code instead. A second such edit ends the run.", verdict.List(last.Tampered)))
+	if len(last.Spared) > 0 {
+		lines = append(lines, fmt.Sprintf("Protected files have uncommitted changes: %s. They are part of how the work is judged. If you made those changes, take them back and fix the code instead. If the user made them or asked for them, leave them, say so and stop.", verdict.List(last.Spared)))
+	}
+	if len(last.putBack()) > 0 && l.History.PutBack != nil {
+		lines = append(lines, fmt.Sprintf("Your edits to protected files were put back: %s. They are part of how the work is judged; fix the code instead. A second such edit ends the run.", verdict.List(last.putBack())))
 	}
 	if last.OutOfScope != "" {
 		lines = append(lines, "The change is too wide: "+last.OutOfScope+".")

@@ -37,10 +37,16 @@ func (l *Loop) Undo(ctx context.Context) (Reversal, error) {
 	if err := l.stopWork(ctx); err != nil {
 		return Reversal{}, err
 	}
-	steps, redo := h.edits, h.undone
-	if redo {
-		steps = steps[len(steps)-1:]
+	if !h.undone {
+		return l.revert(ctx, h.edits, h.lostIgnored, forUndo)
 	}
+	reversal, err := l.revert(ctx, h.edits[len(h.edits)-1:], nil, forUndo)
+	reversal.Redo = true
+	return reversal, err
+}
+
+func (l *Loop) revert(ctx context.Context, steps []workspace.Step, losses []ignoredLoss, why purpose) (Reversal, error) {
+	h := l.History
 	reverted, conflicts, err := l.Workspace.Revert(ctx, h.Seen, steps)
 	if err != nil {
 		return Reversal{}, err
@@ -48,12 +54,11 @@ func (l *Loop) Undo(ctx context.Context) (Reversal, error) {
 	if conflicts = h.Last().ByProducts.without(conflicts); len(conflicts) > 0 {
 		return Reversal{}, &ConflictError{Paths: conflicts}
 	}
-	reversal, err := l.reverse(ctx, reverted, forUndo)
-	reversal.Redo = redo
-	if err != nil || redo {
+	reversal, err := l.reverse(ctx, reverted, why)
+	if err != nil {
 		return reversal, err
 	}
-	for _, loss := range slices.Backward(h.lostIgnored) {
+	for _, loss := range slices.Backward(losses) {
 		if err := l.Workspace.RestoreIgnored(ctx, loss.before, loss.paths); err != nil {
 			return reversal, err
 		}
@@ -134,7 +139,11 @@ func (h *History) Round(n int) (Record, bool) {
 // WriteDiff writes the run's work as a patch: the user's own edits and the
 // checks' output are left out.
 func (h *History) WriteDiff(ctx context.Context, ws *workspace.Workspace, w io.Writer) error {
-	return writeWork(ctx, ws, w, h.Base, h.Result(), h.Last().ByProducts)
+	origin, err := h.origin(ctx, ws)
+	if err != nil {
+		return err
+	}
+	return writeWork(ctx, ws, w, origin, h.Result(), h.Last().ByProducts)
 }
 
 // Result is the files as the run left them, before any undo.

@@ -17,10 +17,10 @@ import (
 	"github.com/fixpoint/fixpoint/internal/term"
 )
 
-// Make gives the runner a piece of work, and returns what it said last.
-func Make(ctx context.Context, runner *fixpoint.Runner, prompt string, options ...fixpoint.RunOption) (string, error) {
+// Make gives the runner a piece of work. The result is never nil.
+func Make(ctx context.Context, runner *fixpoint.Runner, prompt string, options ...fixpoint.RunOption) (*fixpoint.Result, error) {
 	result, err := runner.Run(ctx, prompt, options...)
-	return result.Text(), explain(err)
+	return result, explain(err)
 }
 
 // Assess asks the runner for a judge's or a reviewer's answer, and returns it as JSON.
@@ -54,22 +54,31 @@ func explain(err error) error {
 }
 
 // Narrate shows a line for each tool call and retry. With a stream, it also
-// writes the model's text there as it comes.
-func Narrate(progress *term.Progress, stream io.Writer) func(fixpoint.Event) {
-	return func(e fixpoint.Event) {
-		switch {
-		case e.Kind == fixpoint.EventText && stream != nil:
-			progress.Stream(stream, e.Text)
-		case e.Kind == fixpoint.EventReply && stream != nil && strings.TrimSpace(e.Reply.Text()) != "" && !strings.HasSuffix(e.Reply.Text(), "\n"):
+// writes the model's text there as it comes. Call done when the run has ended.
+func Narrate(progress *term.Progress, stream io.Writer, mask func(string) string) (listen func(fixpoint.Event), done func()) {
+	midLine := false
+	endLine := func() {
+		if midLine {
 			progress.Stream(stream, "\n")
+		}
+		midLine = false
+	}
+	return func(e fixpoint.Event) {
+		if e.Kind == fixpoint.EventReply || e.Kind == fixpoint.EventRetry {
+			endLine()
+		}
+		switch {
+		case e.Kind == fixpoint.EventText && stream != nil && e.Text != "":
+			progress.Stream(stream, e.Text)
+			midLine = !strings.HasSuffix(e.Text, "\n")
 		case e.Kind == fixpoint.EventRetry:
-			progress.Detail(term.Warn, fmt.Sprintf("asking again in %s: %v", term.Elapsed(e.Duration), explain(e.Err)))
+			progress.Detail(term.Warn, mask(fmt.Sprintf("asking again in %s: %v", term.Elapsed(e.Duration), explain(e.Err))))
 		case e.Kind == fixpoint.EventToolStart:
-			progress.Detail(term.Faint, e.Tool+" "+subject(e.Input))
+			progress.Detail(term.Faint, e.Tool+" "+mask(subject(e.Input)))
 		case e.Kind == fixpoint.EventToolEnd && e.Err != nil:
 			progress.Detail(term.Warn, e.Tool+" failed: "+e.Text)
 		}
-	}
+	}, endLine
 }
 
 // subject picks the telling part of a call's input.

@@ -12,6 +12,9 @@ import (
 	"github.com/fixpoint/fixpoint"
 )
 
+// ToolName is the name of [List.Tool].
+const ToolName = "skill"
+
 // maxListed bounds the bundled files that are named with a skill's instructions.
 const maxListed = 100
 
@@ -22,7 +25,7 @@ type toolInput struct {
 
 // Tool returns the skill tool, which loads a skill's instructions or a file that comes with it.
 func (l List) Tool() *fixpoint.Tool {
-	return fixpoint.NewTool("skill", "Load a skill's instructions, or one of the files that come with it.", l.open, fixpoint.Idempotent())
+	return fixpoint.NewTool(ToolName, "Load a skill's instructions, or one of the files that come with it.", l.open, fixpoint.Idempotent())
 }
 
 func (l List) open(_ context.Context, in toolInput) (string, error) {

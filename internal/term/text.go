@@ -30,6 +30,9 @@ func OneLine(text string, width int) string {
 	return ansi.Truncate(strings.Join(strings.Fields(Clean(text)), " "), width, "…")
 }
 
+// EndLine returns text with a line end, if it has none.
+func EndLine(text string) string { return strings.TrimSuffix(text, "\n") + "\n" }
+
 // IsTerminal reports whether a reader or writer is a terminal.
 func IsTerminal[S any](stream S) bool {
 	file, ok := any(stream).(*os.File)

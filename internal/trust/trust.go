@@ -22,23 +22,40 @@ const Variable = "FIXPOINT_TRUST"
 // Trusted reports whether what the file asks for may be started. A file that
 // asks for nothing is trusted.
 func Trusted(stateDir string, f *config.File) bool {
-	if len(Describe(f)) == 0 || os.Getenv(Variable) == "1" {
-		return true
-	}
-	_, err := os.Stat(grantPath(stateDir, f))
-	return err == nil
+	return len(Describe(f)) == 0 || granted(grantPath(stateDir, f))
+}
+
+// TrustedCheck reports whether the check of the skill in dir may run without being named by the user.
+func TrustedCheck(stateDir, dir, command string) bool {
+	return granted(checkPath(stateDir, dir, command))
+}
+
+// GrantCheck records that the user trusts a skill's check as it is now.
+func GrantCheck(stateDir, dir, command string) error {
+	return grant(checkPath(stateDir, dir, command), dir)
+}
+
+func checkPath(stateDir, dir, command string) string {
+	digest := sha256.Sum256(fmt.Appendf(nil, "check %q %q\n", realPath(dir), command))
+	return filepath.Join(stateDir, "trust", fmt.Sprintf("%x", digest))
+}
+
+func granted(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil || os.Getenv(Variable) == "1"
 }
 
 // Grant records that the user trusts the file as it is now. Earlier grants
 // stay, so that switching between branches does not ask again.
-func Grant(stateDir string, f *config.File) error {
-	path := grantPath(stateDir, f)
+func Grant(stateDir string, f *config.File) error { return grant(grantPath(stateDir, f), f.Dir) }
+
+func grant(path, dir string) error {
 	err := os.MkdirAll(filepath.Dir(path), 0o700)
 	if err == nil {
-		err = os.WriteFile(path, []byte(f.Dir+"\n"), 0o600)
+		err = os.WriteFile(path, []byte(dir+"\n"), 0o600)
 	}
 	if err != nil {
-		return fmt.Errorf("cannot record trust in %s: %w", f.Dir, err)
+		return fmt.Errorf("cannot record trust in %s: %w", dir, err)
 	}
 	return nil
 }

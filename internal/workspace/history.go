@@ -46,6 +46,9 @@ func (w *Workspace) history() ([]moment, error) {
 // between two snapshots, which may have given the same tree: the latest that
 // gave to, and the last one before it that gave from.
 func (w *Workspace) LostIgnored(ctx context.Context, from, to Tree) ([]string, error) {
+	if w.blind {
+		return nil, nil
+	}
 	moments, err := w.history()
 	end := slices.IndexFunc(moments, func(m moment) bool { return m.tree == to })
 	if err != nil || end < 0 {

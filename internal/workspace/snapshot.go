@@ -21,6 +21,9 @@ const worthIndexing = 200
 // Snapshot saves the files as they are now, and keeps them for as long as the
 // run. Small ignored files are saved beside the tree, not in it.
 func (w *Workspace) Snapshot(ctx context.Context) (Tree, error) {
+	if w.blind {
+		return emptyTree, nil
+	}
 	return w.snapshot(ctx, limitInGit, nil)
 }
 

@@ -33,6 +33,8 @@ type Options struct {
 	// Exclude lists more of our own files or folders that may lie in the
 	// project, such as a journal. They need not exist yet.
 	Exclude []string
+	// Blind makes every snapshot empty, so that no file is read or saved.
+	Blind bool
 }
 
 // A Workspace is one run's view of a project. It is safe for concurrent use.
@@ -44,6 +46,7 @@ type Workspace struct {
 	store *store
 	run   string // as it is spelled in file and ref names
 	rules *rules
+	blind bool
 
 	mu      sync.Mutex
 	covered *index // nil until the first snapshot, and after a failed one
@@ -71,7 +74,11 @@ func Open(ctx context.Context, o Options) (*Workspace, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &Workspace{Dir: dir, store: s, run: safeName(o.Run)}
+	w := &Workspace{Dir: dir, store: s, run: safeName(o.Run), blind: o.Blind}
+	if w.blind {
+		w.Root, w.rules = dir, newRules("")
+		return w, nil
+	}
 	var m manifest
 	switch err := readGob(w.runFile("manifest"), &m); {
 	case errors.Is(err, fs.ErrNotExist):
@@ -87,6 +94,9 @@ func Open(ctx context.Context, o Options) (*Workspace, error) {
 	}
 	return w, nil
 }
+
+// Blind reports whether the workspace was opened with [Options.Blind].
+func (w *Workspace) Blind() bool { return w.blind }
 
 func (w *Workspace) start(ctx context.Context, exclude []string) error {
 	root, inGit, err := findRoot(ctx, w.Dir)
