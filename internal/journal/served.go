@@ -69,7 +69,8 @@ func (j *Journal) Underway(ctx context.Context, project string) ([]Served, error
 
 // Backlog returns up to limit of a loop's queued runs, oldest first.
 func (j *Journal) Backlog(ctx context.Context, id LoopID, limit int) ([]Served, error) {
-	return j.selectServed(ctx, `s.project = $1 AND s.loop = $2 AND r.outcome = $3 ORDER BY r.created LIMIT $4`,
+	// The sum keeps Postgres from walking every run in order of time.
+	return j.selectServed(ctx, `s.project = $1 AND s.loop = $2 AND r.outcome = $3 ORDER BY r.created + 0 LIMIT $4`,
 		id.Project, id.Name, verdict.Queued, limit)
 }
 

@@ -140,21 +140,23 @@ func editLoops(file *config.File, name string, edit func(*document)) (path strin
 	return path, replaceFile(path, edited)
 }
 
-// editText keeps the line ends. The result is UTF-8.
+// editText keeps Windows line ends. The result is UTF-8.
 func editText(old []byte, edit func(*document)) (edited []byte, ok bool) {
 	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), old)
+	plain := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text))
+	const otherLineEnds = "\u0085\u2028\u2029" // which the parser counts, and we do not
 	var root yaml.Node
-	if err != nil || yaml.Unmarshal(text, &root) != nil {
+	if err != nil || strings.ContainsAny(plain, otherLineEnds) || yaml.Unmarshal([]byte(plain), &root) != nil {
 		return nil, false
 	}
 	var d document
-	for line := range strings.Lines(string(text)) {
-		d.lines = append(d.lines, strings.TrimRight(line, "\r\n"))
+	for line := range strings.Lines(plain) {
+		d.lines = append(d.lines, strings.TrimSuffix(line, "\n"))
 	}
 	if len(root.Content) > 0 {
 		d.key, d.loops = entryOf(root.Content[0], "loops")
 	}
-	if d.key != nil && (d.key.Line > len(d.lines) || d.loops.Style&yaml.FlowStyle != 0 && len(d.loops.Content) > 0) {
+	if d.key != nil && d.loops.Style&yaml.FlowStyle != 0 && len(d.loops.Content) > 0 {
 		return nil, false
 	}
 	edit(&d)

@@ -43,6 +43,7 @@ func TestAddLoopLeavesOtherLinesAlone(t *testing.T) {
 			"loops:\n  old:\n    task: |\n      one\n\n      # two\n\n# limits\nmax_rounds: 3\n",
 			"loops:\n  old:\n    task: |\n      one\n\n      # two\n" + added + "\n# limits\nmax_rounds: 3\n",
 		},
+		"bare CR": {"loops:\r  old: {task: x}\r", "loops:\n  old: {task: x}\n" + added},
 		"Windows": {
 			"\ufeffloops:\r\n    old: {task: x}\r\n",
 			"loops:\r\n    old: {task: x}\r\n    new:\r\n      task: 'a: b'\r\n      every: 5m\r\n",
@@ -88,4 +89,23 @@ func TestEditThatWouldDoHarmChangesNothing(t *testing.T) {
 			t.Errorf("%q: error %v, leaving %q", c.text, err, saved(t, file))
 		}
 	}
+}
+
+func FuzzEdit(f *testing.F) {
+	f.Add("loops:\n  a:\n    task: |\n      x\n# c\n  b: {task: y}\n")
+	f.Add("{loops: }")
+	f.Add("---\nloops:\n  ? a\n  : task: x\n...\n")
+	f.Fuzz(func(t *testing.T, text string) {
+		if _, err := config.Parse(config.FileName, []byte(text)); err != nil || text == "" {
+			return
+		}
+		file := settings(t, text)
+		_, err := AddLoop(file, "new", NewLoop{Task: "x"})
+		if _, removeErr := RemoveLoop(file, "a"); err != nil && removeErr != nil && saved(t, file) != text {
+			t.Fatal("edits that failed changed the file")
+		}
+		if _, err := config.Load(file.Dir); err != nil {
+			t.Fatalf("an edit broke the file: %v", err)
+		}
+	})
 }

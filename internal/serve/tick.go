@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/fixpoint/fixpoint/internal/config"
@@ -101,11 +102,13 @@ func (w *worker) busy(ctx context.Context, loop config.Loop) (string, error) {
 		return fmt.Sprintf("run %s is waiting for an approval", run.ID), nil
 	}
 	if !found {
-		running, err := w.journal.Runs(ctx, journal.Filter{Loop: loop.Name, Project: w.root, Outcomes: []verdict.Outcome{verdict.Running}, Limit: 1})
-		if err != nil || len(running) == 0 {
+		// Few runs are running, but asked for a loop as well, SQLite reads all that it ever had.
+		running, err := w.journal.Runs(ctx, journal.Filter{Outcomes: []verdict.Outcome{verdict.Running}})
+		i := slices.IndexFunc(running, func(r journal.Run) bool { return r.Loop == loop.Name && r.Project == w.root })
+		if err != nil || i < 0 {
 			return "", err
 		}
-		run.ID = running[0].ID
+		run.ID = running[i].ID
 	}
 	return fmt.Sprintf("run %s is still going", run.ID), nil
 }

@@ -96,6 +96,19 @@ func TestRunsNeverOverlapAndAPauseStartsNoMore(t *testing.T) {
 	s.awaitSlots("slow", 3, ran)
 }
 
+func TestSlotIsSkippedWhileAPersonRunsTheLoop(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, "", `
+  daily: {task: Fix it, every: 24h}
+`)
+	s.Sh(`touch "$OUT/hold"; fixpoint start daily > /dev/null 2>&1 &`)
+	s.awaitLines("calls", 1)
+	s.Serve(1)
+	s.awaitSlots("daily", 1, because("still going"))
+	s.Sh(`rm "$OUT/hold"`)
+	s.wantConverged(s.AwaitEnded("daily", 1), 1)
+}
+
 func TestNothingToDoCallsNoAgent(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, "", `
