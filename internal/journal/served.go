@@ -8,7 +8,11 @@ import (
 	"github.com/fixpoint/fixpoint/internal/verdict"
 )
 
-const servedRuns = `served s JOIN runs r ON (r.key_hash = s.ref OR r.id = s.ref)`
+// How served rows find their runs. A loop's runs all have keys, and that join is the cheaper.
+const (
+	byKey     = `r.key_hash = s.ref`
+	byKeyOrID = `(r.key_hash = s.ref OR r.id = s.ref)`
+)
 
 // Served is what workers know of a run that they look after.
 type Served struct {
@@ -53,7 +57,7 @@ func (j *Journal) RequestResume(ctx context.Context, project, run string, how js
 
 // ServedRun returns a run that is in the workers' care, and whether it is.
 func (j *Journal) ServedRun(ctx context.Context, id string) (Served, bool, error) {
-	runs, err := j.selectServed(ctx, `r.id = $1`, id)
+	runs, err := j.selectServed(ctx, byKeyOrID, `r.id = $1`, id)
 	if len(runs) == 0 {
 		return Served{}, false, err
 	}
@@ -63,33 +67,34 @@ func (j *Journal) ServedRun(ctx context.Context, id string) (Served, bool, error
 // Underway returns a project's served runs that are past the queue and need a
 // worker or have one: all but those that wait for a person.
 func (j *Journal) Underway(ctx context.Context, project string) ([]Served, error) {
-	return j.selectServed(ctx, `s.project = $1 AND (s.resume <> '' OR r.outcome <> $2 AND (r.outcome <> $3 OR r.seq > s.seen))
+	return j.selectServed(ctx, byKeyOrID, `s.project = $1 AND (s.resume <> '' OR r.outcome <> $2 AND (r.outcome <> $3 OR r.seq > s.seen))
 		ORDER BY r.created`, project, verdict.Queued, verdict.Waiting)
 }
 
 // Backlog returns up to limit of a loop's queued runs, oldest first.
 func (j *Journal) Backlog(ctx context.Context, id LoopID, limit int) ([]Served, error) {
 	// The sum keeps Postgres from walking every run in order of time.
-	return j.selectServed(ctx, `s.project = $1 AND s.loop = $2 AND r.outcome = $3 ORDER BY r.created + 0 LIMIT $4`,
+	return j.selectServed(ctx, byKey, `s.project = $1 AND s.loop = $2 AND r.outcome = $3 ORDER BY r.created + 0 LIMIT $4`,
 		id.Project, id.Name, verdict.Queued, limit)
 }
 
 // Unsettled returns a run of the loop whose end no worker has dealt with, and whether there is one.
 func (j *Journal) Unsettled(ctx context.Context, id LoopID) (Served, bool, error) {
-	runs, err := j.selectServed(ctx, `s.project = $1 AND s.loop = $2 LIMIT 1`, id.Project, id.Name)
+	runs, err := j.selectServed(ctx, byKey, `s.project = $1 AND s.loop = $2 LIMIT 1`, id.Project, id.Name)
 	if len(runs) == 0 {
 		return Served{}, false, err
 	}
 	return runs[0], true, err
 }
 
-func (j *Journal) selectServed(ctx context.Context, condition string, args ...any) ([]Served, error) {
+func (j *Journal) selectServed(ctx context.Context, join, condition string, args ...any) ([]Served, error) {
 	var (
 		runs   []Served
 		s      Served
 		resume string
 	)
-	err := j.db.Each(ctx, `SELECT r.id, s.loop, r.outcome, r.seq, s.seen, s.resume FROM `+servedRuns+` WHERE s.open = 1 AND `+condition,
+	err := j.db.Each(ctx, `SELECT r.id, s.loop, r.outcome, r.seq, s.seen, s.resume
+		FROM served s JOIN runs r ON `+join+` WHERE s.open = 1 AND `+condition,
 		args, []any{&s.ID, &s.Loop, &s.Stored, &s.Seq, &s.Seen, &resume}, func() error {
 			s.Resume = json.RawMessage(resume)
 			runs = append(runs, s)
