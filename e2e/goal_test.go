@@ -117,3 +117,13 @@ func TestWhatCannotStartSaysWhyAndChangesNothing(t *testing.T) {
 func TestWithNoConditionItSaysWhatItCouldTake(t *testing.T) {
 	newProject(t, files{"notes.txt": "hello\n"}).goal("--agent", "true").exits(2).says("--check", "--metric", "--judge")
 }
+
+func TestARunnerWhoseEveryCallFailsStopsOnItsOwn(t *testing.T) {
+	p := newProject(t, answerProject)
+	server := p.model(fixpointtest.ToolUse("write", `{"path": "../outside/escaped", "content": "x"}`).Forever())
+	p.goal("--check", answerCheck, "--max-turns", "3", "--max-rounds", "100").ends(verdict.MaxTurns, 2).says("write failed")
+	if requests := len(server.Requests()); requests != 6 {
+		t.Errorf("it made %d requests", requests)
+	}
+	p.holds("$OUT/escaped", "")
+}

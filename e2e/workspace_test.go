@@ -176,3 +176,12 @@ func TestAHungCheckIsAFailure(t *testing.T) {
 	line.started()()
 	running.wait().ends(verdict.Converged, 1).says("timed out")
 }
+
+func TestPruneKeepsUnfinishedWorkOnItsBranch(t *testing.T) {
+	p := newProject(t, answerProject)
+	r := p.goal("--worktree", "--check", answerCheck, "--agent", "echo 7 > answer.txt", "--max-rounds", "1").ends(verdict.MaxRounds, 1).says("The work is in")
+	p.run("prune", "--older-than", "2999-01-01").exits(0).says("1 run")
+	if got := p.sh("git show fixpoint/goal-" + r.ID + ":answer.txt; git worktree list | grep -c ."); got != "7\n1\n" {
+		t.Errorf("the branch's answer and the count of worktrees are %q", got)
+	}
+}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/fixpoint/fixpoint/internal/dispatch"
 	"github.com/fixpoint/fixpoint/internal/journal"
 	"github.com/fixpoint/fixpoint/internal/workspace"
 )
@@ -20,7 +21,7 @@ func (a *app) pruneCommand() *cobra.Command {
 		Short: "Delete old runs and their snapshots",
 		Long: `Delete the runs that ended long ago, with their events and snapshots. They can
 then no longer be shown, resumed or undone. Queued, running and waiting runs stay,
-and so do usage, tool statistics and lessons.`,
+and so do usage, tool statistics and lessons. A run's worktree is committed to its branch and removed.`,
 		Example: `  fixpoint prune --dry-run
   fixpoint prune --older-than 90d`,
 		Args: cobra.NoArgs,
@@ -39,7 +40,7 @@ and so do usage, tool statistics and lessons.`,
 				if run.Kind != journal.LibraryRun {
 					gone = append(gone, run.ID)
 				}
-				return nil
+				return dispatch.RetireWorktree(context.WithoutCancel(ctx), stateDir, run)
 			}})
 			// The runs have left the journal, so an interruption must not strand their snapshots.
 			err = errors.Join(err, workspace.Forget(context.WithoutCancel(ctx), stateDir, gone...))

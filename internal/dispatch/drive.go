@@ -77,7 +77,7 @@ func (e *Engine) drive(ctx context.Context, run journal.Run, how Resume) (journa
 	}
 	finished, finishErr := lease.Finish(context.WithoutCancel(ctx), stop)
 	if finishErr != nil {
-		return run, errors.Join(finishErr, err)
+		return run, finishErr
 	}
 	if finished.Outcome.Succeeded() {
 		e.unmasked.Delete(run.ID)

@@ -37,7 +37,7 @@ func (s *session) branch() string {
 	return Branch(s.job.Loop, s.runID)
 }
 
-func (e *Engine) worktreePath(run string) string { return filepath.Join(e.StateDir, "worktrees", run) }
+func worktreePath(stateDir, run string) string { return filepath.Join(stateDir, "worktrees", run) }
 
 // storeFiles are the journal's files, which no snapshot holds and no model may read.
 func storeFiles() []string {
@@ -53,9 +53,9 @@ func storeFiles() []string {
 func (s *session) openWorkspace(ctx context.Context) (ws *workspace.Workspace, err error) {
 	id, begun := s.runID, s.history.Start != ""
 	s.dir = s.job.Dir
-	fresh := s.job.Goal.Worktree && !exists(s.worktreePath(id))
+	fresh := s.job.Goal.Worktree && !exists(worktreePath(s.StateDir, id))
 	if s.job.Goal.Worktree {
-		if s.dir, err = workspace.AddWorktree(ctx, s.job.Dir, s.worktreePath(id), s.branch()); err != nil {
+		if s.dir, err = workspace.AddWorktree(ctx, s.job.Dir, worktreePath(s.StateDir, id), s.branch()); err != nil {
 			return nil, err
 		}
 		s.Progress.Detail(term.Faint, "working on branch "+s.branch()+", from the last commit")
@@ -124,13 +124,26 @@ func (s *session) removeWorktree(ctx context.Context, keepBranch bool) {
 	if !s.job.Goal.Worktree {
 		return
 	}
-	err := workspace.RemoveWorktree(ctx, s.job.Dir, s.worktreePath(s.runID))
+	err := workspace.RemoveWorktree(ctx, s.job.Dir, worktreePath(s.StateDir, s.runID))
 	if err == nil && !keepBranch {
 		err = exec.CommandContext(ctx, "git", "-C", s.job.Dir, "branch", "--quiet", "-D", s.branch()).Run()
 	}
 	if err != nil {
 		s.Progress.Detail(term.Warn, "the worktree or its branch could not be removed: "+err.Error())
 	}
+}
+
+// RetireWorktree removes the worktree that an unfinished run left, if any, after
+// committing what is in it to the run's branch.
+func RetireWorktree(ctx context.Context, stateDir string, run journal.Run) error {
+	path := worktreePath(stateDir, run.ID)
+	if !exists(path) {
+		return nil
+	}
+	if _, err := workspace.Commit(ctx, path, fmt.Sprintf("Unfinished work of Fixpoint run %s (%s)", run.ID, run.Outcome), nil); err != nil {
+		return fmt.Errorf("the worktree %s stays: %w", path, err)
+	}
+	return workspace.RemoveWorktree(ctx, run.Dir, path)
 }
 
 // sharedJournal pushes a run's snapshots before the events that name them, so

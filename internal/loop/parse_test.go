@@ -1,0 +1,76 @@
+package loop
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/fixpoint/fixpoint/internal/config"
+	"github.com/fixpoint/fixpoint/internal/verdict"
+)
+
+func TestParseFindings(t *testing.T) {
+	const one = `{"findings": [{"id": 7, "title": "leak", "line": "12", "severity": "HIGH", "design": null}]}`
+	for text, want := range map[string]int{
+		one:                     1,
+		"\ufeff" + one + "\r\n": 1,
+		"log {not json}\n```json\n" + one + "\n```": 1,
+		`{"level": "info"}` + "\n" + one:            1,
+		`{"findings": null}`:                        0,
+		one[:len(one)-2]:                            -1,
+		`{"findings": "none"}`:                      -1,
+		`{}`:                                        -1,
+		`{"findings": [{"title": "x", "severity": "blocker"}]}`: -1,
+	} {
+		findings, err := parseFindings(text)
+		if (err != nil) != (want < 0) || want >= 0 && len(findings) != want {
+			t.Errorf("%q gave %v, %v", text, findings, err)
+		}
+		if want == 1 && findings[0] != (verdict.Finding{ID: "7", Title: "leak", Line: 12, Severity: "high"}) {
+			t.Errorf("%q gave %+v", text, findings[0])
+		}
+	}
+}
+
+func FuzzParseFindings(f *testing.F) {
+	f.Add(`log {"findings": [{"id": 1, "title": "t", "severity": "low", "repro": "false"}]}`)
+	f.Fuzz(func(t *testing.T, text string) {
+		findings, err := parseFindings(text)
+		for _, finding := range findings {
+			if err != nil || finding.Title == "" || finding.State != "" || !strings.Contains("high medium low", finding.Severity) {
+				t.Errorf("%+v, %v", finding, err)
+			}
+		}
+	})
+}
+
+func FuzzReadAnswer(f *testing.F) {
+	f.Add("work\r\n<promise>DONE</promise>\r\n")
+	f.Add("<blocked>why</blocked>")
+	l := &Loop{Goal: config.Goal{Promise: "DONE"}, Mask: strings.Clone}
+	f.Fuzz(func(t *testing.T, text string) {
+		if maker := l.readAnswer(text + "\nnot yet"); maker.Promised || maker.Fault != "" {
+			t.Errorf("a marker counted before the last line: %+v", maker)
+		}
+		if maker := l.readAnswer(text + "\n<promise>DONE</promise>\n"); !maker.Promised {
+			t.Error("a promise on the last line was missed")
+		}
+		if maker := l.readAnswer(text); maker.Promised && maker.Fault != "" {
+			t.Errorf("both a promise and a blocker: %+v", maker)
+		}
+	})
+}
+
+func TestEndlessReviewIsRecognised(t *testing.T) {
+	for task, want := range map[string]bool{
+		"Refactor until the reviewer finds nothing":     true,
+		"loop until code review has no more findings":   true,
+		"There are no review comments":                  true,
+		"polish until there is nothing left to improve": true,
+		"fix the review page's failing tests":           false,
+		"the linter finds nothing":                      false,
+	} {
+		if got := endlessReview.MatchString(task); got != want {
+			t.Errorf("%q: got %v", task, got)
+		}
+	}
+}

@@ -1,0 +1,29 @@
+package term
+
+import (
+	"strings"
+	"testing"
+	"unicode"
+)
+
+func TestPipedProgressIsPlainLines(t *testing.T) {
+	var out strings.Builder
+	progress := NewProgress(&out).Named("nightly")
+	done := progress.Wait("working")
+	progress.Line(Good, "round %d: %s", 1, "\x1b]0;title\a\x1b[2Jok")
+	progress.Detail(Faint, "bash one\ntwo\r"+strings.Repeat("語", 200))
+	done()
+	first, second, _ := strings.Cut(out.String(), "\n")
+	if first != "[nightly] round 1: ok" || !strings.HasPrefix(second, "[nightly]   bash one two") || !strings.HasSuffix(second, "語…\n") {
+		t.Errorf("got %q", out.String())
+	}
+}
+
+func FuzzClean(f *testing.F) {
+	f.Add("\x1b[31mred\x9b2J\u202eevil\r\x00")
+	f.Fuzz(func(t *testing.T, text string) {
+		if strings.ContainsFunc(Clean(text), func(r rune) bool { return unicode.IsControl(r) && r != '\n' && r != '\t' }) {
+			t.Errorf("%q kept a control character", Clean(text))
+		}
+	})
+}
