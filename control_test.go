@@ -11,6 +11,8 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/anthropics/anthropic-sdk-go/v2"
+
 	"github.com/fixpoint/fixpoint"
 	fake "github.com/fixpoint/fixpoint/fixpointtest"
 	"github.com/fixpoint/fixpoint/mask"
@@ -269,4 +271,15 @@ func TestSecretIsMaskedBeforeItIsCut(t *testing.T) {
 	runner.Mask, runner.MaxResultBytes = mask.Secrets(), 20
 	run(t, nil, runner, "go")
 	lacks(t, last(server).Body, secret[:20])
+}
+
+func TestSDKDocumentIsMaskedCutAndLosesItsMarker(t *testing.T) {
+	document := anthropic.NewDocumentBlock(anthropic.PlainTextSourceParam{Data: secret + strings.Repeat(" more", 100)})
+	document.OfDocument.CacheControl = anthropic.NewCacheControlEphemeralParam()
+	runner, server := script(t, tools{returning("read", document, nil)}, call("read").Times(6), done)
+	runner.Mask, runner.MaxResultBytes = mask.Secrets(), 200
+	run(t, nil, runner, "go")
+	contains(t, last(server).Results()[0].JSON, `"document"`, "MASKED", "truncated")
+	lacks(t, last(server).Body, secret)
+	equal(t, "markers", strings.Count(last(server).Body, "cache_control"), 4)
 }

@@ -357,3 +357,14 @@ func TestJournalHasWhatReportsRead(t *testing.T) {
 	must(t, err)
 	equal(t, "totals", fmt.Sprint(row.Turns, row.Usage), fmt.Sprint(result.Turns, result.Usage))
 }
+
+func TestDecisionDeliveredTwiceRunsTheCallOnce(t *testing.T) {
+	pay, pays := counted("pay", fixpoint.NeedsApproval())
+	runner, _ := script(t, tools{pay}, call("pay"), done)
+	runner.Store = openStore(t, storePath(t))
+	allow := fixpoint.WithDecisions(run(t, fixpoint.ErrAwaitingApproval, runner, "go", runID).Pending[0].Allow("ops"))
+	for range 2 {
+		equal(t, "text", run(t, nil, runner, "go", runID, allow).Text(), "done")
+	}
+	equal(t, "payments", pays.Load(), 1)
+}
