@@ -1,11 +1,9 @@
 package fixpoint
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"reflect"
-	"strings"
 	"sync"
 
 	"github.com/fixpoint/fixpoint/internal/rawjson"
@@ -53,7 +51,7 @@ func (a *typedAnswer) instruction() string {
 
 // accept stores the answer, or leaves the target alone and says what is wrong.
 func (a *typedAnswer) accept(text string) error {
-	found := findJSON(text)
+	found := rawjson.Find(text)
 	if found == nil {
 		return errors.New("it is not JSON")
 	}
@@ -66,23 +64,5 @@ func (a *typedAnswer) accept(text string) error {
 		return err
 	}
 	a.target.Set(value.Elem())
-	return nil
-}
-
-// findJSON looks past the prose or the code fence that an unconstrained model
-// may put around its answer.
-func findJSON(text string) []byte {
-	candidates := []string{text}
-	if parts := strings.Split(text, "```"); len(parts) >= 3 {
-		candidates = append(candidates, strings.TrimPrefix(parts[len(parts)-2], "json"))
-	}
-	if start, end := strings.IndexAny(text, "{["), strings.LastIndexAny(text, "}]"); 0 <= start && start < end {
-		candidates = append(candidates, text[start:end+1])
-	}
-	for _, candidate := range candidates {
-		if value := []byte(strings.TrimSpace(candidate)); json.Valid(value) {
-			return value
-		}
-	}
 	return nil
 }

@@ -38,7 +38,7 @@ type Request struct {
 	Dir    string
 	Run    string
 	Round  int
-	// Role makes Claude Code and Codex read-only for a reviewer or a judge.
+	// Role makes Claude Code and Codex read-only for a reviewer, a judge or a planner.
 	Role event.Role
 	// Model is empty for the agent's own choice.
 	Model string
@@ -70,7 +70,9 @@ type Request struct {
 	Spent    func(event.Spend) error
 }
 
-func (r Request) readOnly() bool { return r.Role == event.Reviewer || r.Role == event.Judge }
+func (r Request) readOnly() bool {
+	return r.Role == event.Reviewer || r.Role == event.Judge || r.Role == event.Planner
+}
 
 func (r Request) parse() (*answerSchema, session, error) {
 	schema, schemaErr := compileSchema(r.Schema)

@@ -96,6 +96,8 @@ func (a *app) conclude(ctx context.Context, engine *dispatch.Engine, run journal
 		if err := printJSON(a, run); err != nil {
 			return err
 		}
+	} else if run.Kind == journal.WorkflowRun {
+		a.printResult(run.Text)
 	}
 	if code := run.Outcome.ExitCode(story.Job.Goal.Strict); code != 0 {
 		return exitStatus(code)

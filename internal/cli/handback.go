@@ -54,6 +54,7 @@ func writeHandBack(out io.Writer, story dispatch.Story) {
 	p.headline(story)
 	if !story.Run.Outcome.Succeeded() {
 		p.rounds(story, shownRounds)
+		p.items(story, shownOutput)
 		p.obstacle(story, shownOutput)
 	}
 	p.findings(story, shownFindings)
@@ -170,7 +171,11 @@ func (p page) closing(story dispatch.Story) {
 	if story.Worktree != "" {
 		p.say(term.Plain, "The work is in %s", story.Worktree)
 	}
-	p.say(term.Faint, "run %s · %s · %s", run.ID, verdict.Count(run.Rounds, "round"), spending(run))
+	if story.Workflow != nil {
+		p.say(term.Faint, "run %s · %s", run.ID, spending(run))
+	} else {
+		p.say(term.Faint, "run %s · %s · %s", run.ID, verdict.Count(run.Rounds, "round"), spending(run))
+	}
 	for i, step := range story.Next() {
 		fmt.Fprintf(p.out, "%s %s  %s\n", cmp.Or(map[int]string{0: "Next:"}[i], "  or:"), term.Clean(step.Command), p.painter.Paint(term.Faint, "# "+step.Why))
 	}

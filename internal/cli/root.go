@@ -83,6 +83,7 @@ func (a *app) rootCommand() *cobra.Command {
 		a.goalCommand(),
 		a.everyCommand(),
 		a.startCommand(),
+		a.workflowCommand(),
 		a.lintCommand(),
 		a.hookCommand(),
 	)

@@ -50,6 +50,7 @@ func (a *app) show(ctx context.Context, run journal.Run, asJSON bool) error {
 	p.say(term.Faint, "%s in %s, started %s", run.Loop, run.Dir, run.Created.Local().Format("2006-01-02 15:04"))
 	p.headline(story)
 	p.rounds(story, math.MaxInt32)
+	p.items(story, math.MaxInt32)
 	if !run.Outcome.Succeeded() {
 		p.obstacle(story, fullOutput)
 	}

@@ -65,18 +65,22 @@ func (s *session) deliveryState(ctx context.Context) (deliveryState, error) {
 
 // conclude commits and delivers finished work.
 func (s *session) conclude(ctx context.Context, stop journal.Stop, delivery deliveryState) (journal.Stop, error) {
-	due := s.job.Deliver.due(stop.Outcome)
-	if !stop.Outcome.Succeeded() && !due {
+	if !stop.Outcome.Succeeded() && !s.job.Deliver.due(stop.Outcome) {
 		return stop, nil
 	}
 	commit, err := s.commit(ctx, stop)
 	if err != nil {
 		return stop, err
 	}
+	return s.handOver(ctx, stop, commit, delivery)
+}
+
+// handOver delivers work that has been committed, if there is any, and tidies up.
+func (s *session) handOver(ctx context.Context, stop journal.Stop, commit string, delivery deliveryState) (journal.Stop, error) {
 	if commit != "" {
 		stop.Reason += "; the work is on branch " + s.branch()
 	}
-	if due && !delivery.done {
+	if s.job.Deliver.due(stop.Outcome) && !delivery.done {
 		declined, err := s.deliver(ctx, stop.Outcome, commit, delivery)
 		if err != nil {
 			return stop, err

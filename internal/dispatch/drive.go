@@ -145,6 +145,9 @@ func (s *session) work(ctx context.Context, how Resume, answered bool) (stop jou
 	if !s.job.TurnBased() || !s.job.Goal.Unjudged() {
 		s.Progress.Line(term.Faint, "run %s: %s", s.runID, term.OneLine(s.mask.Mask(s.job.Goal.Task), 80))
 	}
+	if s.job.isWorkflow() {
+		return s.runWorkflow(ctx, how)
+	}
 	l, err := s.openLoop(ctx)
 	if err != nil {
 		return stop, err

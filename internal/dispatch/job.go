@@ -2,6 +2,7 @@ package dispatch
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -10,6 +11,7 @@ import (
 	"github.com/fixpoint/fixpoint/internal/config"
 	"github.com/fixpoint/fixpoint/internal/journal"
 	"github.com/fixpoint/fixpoint/internal/verdict"
+	"github.com/fixpoint/fixpoint/internal/workflow"
 	"github.com/fixpoint/fixpoint/mask"
 )
 
@@ -36,7 +38,9 @@ type Job struct {
 	// Carry names files of Dir that a new worktree gets as they are, committed or not.
 	Carry []string `json:"carry,omitempty"`
 	// Workflow is the path of a script to run in place of the goal's task.
-	Workflow string `json:"workflow,omitempty"`
+	// A job of the workflow kind that has none has the model write one.
+	Workflow string          `json:"workflow,omitempty"`
+	Script   workflow.Script `json:"script,omitzero"`
 }
 
 // A Payload is outside data. It is stored as text, so that it can be masked.
@@ -68,8 +72,12 @@ func (d Delivery) due(outcome verdict.Outcome) bool {
 
 // JobFor returns the job of one of a project's loops.
 func JobFor(project *config.File, loop config.Loop) Job {
+	var script workflow.Script
+	if loop.Workflow != "" {
+		script = workflow.Script{Concurrency: cmp.Or(loop.Concurrency, workflow.DefaultConcurrency), Pilot: cmp.Or(loop.Pilot, workflow.DefaultPilot), Yes: loop.Yes}
+	}
 	return Job{
-		Loop: loop.Name, Dir: project.Dir, Goal: loop.Goal, Project: project, Workflow: loop.Workflow,
+		Loop: loop.Name, Dir: project.Dir, Goal: loop.Goal, Project: project, Workflow: loop.Workflow, Script: script,
 		Deliver: Delivery{Command: loop.Deliver, On: loop.DeliverOn, Approval: loop.DeliverApproval},
 	}
 }

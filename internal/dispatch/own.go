@@ -41,7 +41,14 @@ func (s *session) ownAgent(r role) loop.Agent {
 
 		limited, cancel := context.WithTimeout(ctx, time.Duration(s.job.Goal.RoundTimeout))
 		defer cancel()
-		if r.name == event.Maker {
+		limited, outspend := context.WithCancelCause(limited)
+		defer outspend(nil)
+		runner.Store = sharingStore{runner.Store, func() {
+			if halt := s.outspent(ctx); halt != nil {
+				outspend(halt)
+			}
+		}}
+		if r.name == event.Maker || r.name == event.Planner {
 			text, err = s.make(limited, runner, ask.Prompt, budget)
 		} else {
 			listen, _ := maker.Narrate(s.Progress, nil, s.mask.Mask)
@@ -49,6 +56,8 @@ func (s *session) ownAgent(r role) loop.Agent {
 		}
 		switch {
 		case err == nil, ctx.Err() != nil:
+		case errors.As(context.Cause(limited), new(*loop.Halt)):
+			err = context.Cause(limited)
 		case limited.Err() != nil:
 			err = s.outOfTime()
 		case errors.Is(err, fixpoint.ErrAwaitingApproval):

@@ -114,9 +114,12 @@ func (s *session) commit(ctx context.Context, stop journal.Stop) (string, error)
 	if !s.job.Goal.Worktree || !s.history.Changed() {
 		return "", nil
 	}
+	return workspace.Commit(ctx, s.dir, s.commitMessage(stop), s.history.Last().ByProducts.Output)
+}
+
+func (s *session) commitMessage(stop journal.Stop) string {
 	subject, _, _ := strings.Cut(strings.TrimSpace(s.mask.Mask(s.job.Goal.Task)), "\n")
-	message := fmt.Sprintf("%s\n\nFixpoint run %s ended as %s: %s.\n", term.OneLine(subject, 72), s.runID, stop.Outcome, stop.Reason)
-	return workspace.Commit(ctx, s.dir, message, s.history.Last().ByProducts.Output)
+	return fmt.Sprintf("%s\n\nFixpoint run %s ended as %s: %s.\n", term.OneLine(subject, 72), s.runID, stop.Outcome, stop.Reason)
 }
 
 // removeWorktree tidies up after a run that is done. Its snapshots stay.

@@ -42,7 +42,10 @@ func (j *Job) Complete(progress *term.Progress) error {
 		j.NoSnapshots = true
 		progress.Line(term.Faint, "this folder is not a project, so no snapshots are taken and undo is off")
 	}
-	if goal.HasCondition() || j.Workflow != "" || j.TurnBased() {
+	if j.isWorkflow() {
+		return j.completeWorkflow()
+	}
+	if goal.HasCondition() || j.TurnBased() {
 		return nil
 	}
 	if command, evidence, ok := project.TestCommand(j.Dir); ok {
@@ -110,7 +113,7 @@ func (j Job) checkRole(r role) error {
 func (j Job) NeedsTrust(stateDir string) bool {
 	// Only our own maker is given the project's tools and servers, and only a
 	// model's commands are sandboxed.
-	uses := j.Goal.Agent == "" && j.Kind != journal.HookRun || j.reviewsByModel()
+	uses := j.Goal.Agent == "" && j.Kind != journal.HookRun || j.reviewsByModel() || j.isWorkflow() && j.Script.Sandboxed()
 	return uses && !trust.Trusted(stateDir, j.Project)
 }
 

@@ -36,38 +36,38 @@ func (j Job) roles() []role {
 	if goal.Agent == agent.Claude || goal.Agent == agent.Codex {
 		named = goal.Agent
 	}
-	cast := func(name event.Role, who, flag, model string) role {
-		if who == "" {
-			model = cmp.Or(model, goal.Model, config.DefaultModel)
-		} else if who == goal.Agent {
-			model = cmp.Or(model, goal.Model)
-		}
-		if who == agent.Codex && strings.HasPrefix(model, "claude") {
-			model = "" // a project's default model is not meant for it
-		}
-		return role{name, who, flag, model}
-	}
 	var roles []role
 	if j.Workflow == "" && j.Kind != journal.HookRun {
-		roles = append(roles, cast(event.Maker, goal.Agent, "--agent", goal.Model))
+		roles = append(roles, j.maker())
 	}
 	if goal.Judge != "" {
-		roles = append(roles, cast(event.Judge, cmp.Or(goal.JudgeAgent, named), "--judge-agent", goal.JudgeModel))
+		roles = append(roles, j.cast(event.Judge, cmp.Or(goal.JudgeAgent, named), "--judge-agent", goal.JudgeModel))
 	}
 	if j.reviewsByModel() {
-		roles = append(roles, cast(event.Reviewer, cmp.Or(goal.Reviewer, named), "--reviewer", cmp.Or(goal.ReviewModel, goal.JudgeModel)))
+		roles = append(roles, j.cast(event.Reviewer, cmp.Or(goal.Reviewer, named), "--reviewer", cmp.Or(goal.ReviewModel, goal.JudgeModel)))
 	}
 	return roles
+}
+
+func (j Job) maker() role { return j.cast(event.Maker, j.Goal.Agent, "--agent", j.Goal.Model) }
+
+func (j Job) cast(name event.Role, who, flag, model string) role {
+	goal := j.Goal
+	if who == "" {
+		model = cmp.Or(model, goal.Model, config.DefaultModel)
+	} else if who == goal.Agent {
+		model = cmp.Or(model, goal.Model)
+	}
+	if who == agent.Codex && strings.HasPrefix(model, "claude") {
+		model = "" // a project's default model is not meant for it
+	}
+	return role{name, who, flag, model}
 }
 
 func (s *session) castRoles(l *loop.Loop) {
 	parts := map[event.Role]*loop.Agent{event.Maker: &l.Maker, event.Judge: &l.Judge, event.Reviewer: &l.Reviewer}
 	for _, r := range s.job.roles() {
-		if r.agent == "" {
-			*parts[r.name] = s.ownAgent(r)
-		} else {
-			*parts[r.name] = s.outsideAgent(r)
-		}
+		*parts[r.name] = s.agent(r)
 		if r.name != event.Maker {
 			*parts[r.name] = freshEachTurn(l, *parts[r.name])
 		}
@@ -78,6 +78,13 @@ func (s *session) castRoles(l *loop.Loop) {
 	if goal := s.job.Goal; goal.MaxBudgetUSD > 0 && goal.Agent != "" && goal.Agent != agent.Claude && goal.Agent != agent.Codex {
 		s.Progress.Line(term.Warn, "a shell command reports no cost, so --max-budget-usd does not limit the maker; its rounds and time do")
 	}
+}
+
+func (s *session) agent(r role) loop.Agent {
+	if r.agent == "" {
+		return s.ownAgent(r)
+	}
+	return s.outsideAgent(r)
 }
 
 // outsideAgent puts Claude Code, Codex or a shell command in a role.
@@ -98,10 +105,11 @@ func (s *session) outsideAgent(r role) loop.Agent {
 				if spend.CostUSD == nil && spend.Model != "" {
 					spend.CostUSD = s.job.Project.Prices.Cost(spend.Model, spend.Usage)
 				}
+				outspent := s.outspent(ctx)
 				if err := s.lease.Append(ctx, ask.Scope, spend); err != nil {
 					return &loop.Halt{Outcome: verdict.Failed, Reason: err.Error()}
 				}
-				return nil
+				return outspent
 			},
 		})
 		switch {

@@ -11,6 +11,7 @@ import (
 	"github.com/fixpoint/fixpoint/internal/loop"
 	"github.com/fixpoint/fixpoint/internal/proc"
 	"github.com/fixpoint/fixpoint/internal/verdict"
+	"github.com/fixpoint/fixpoint/internal/workflow"
 )
 
 // putBackLimit is how many bytes of a refused edit a story holds.
@@ -32,6 +33,8 @@ type Story struct {
 	PutBack string
 	// Worktree is where the work is, if that is not the user's checkout.
 	Worktree string
+	// Workflow is nil for a run of any other kind.
+	Workflow *workflow.Progress
 }
 
 // History returns the state of a run's loop.
@@ -50,6 +53,13 @@ func (e *Engine) Story(ctx context.Context, run journal.Run) (story Story, err e
 		if story.Pending, err = e.Journal.Pending(ctx, run.ID); err != nil {
 			return story, err
 		}
+	}
+	if run.Kind == journal.WorkflowRun {
+		progress, err := workflow.ReadProgress(ctx, e.Journal, run)
+		if story.Workflow = &progress; exists(e.worktreePath(run.ID)) {
+			story.Worktree = e.worktreePath(run.ID)
+		}
+		return story, err
 	}
 	h := story.History
 	if story.Job.Goal.Worktree && exists(h.Dir) {
@@ -90,13 +100,14 @@ func (e *Engine) putBackPatch(ctx context.Context, run journal.Run, story Story)
 // Detail is a run's stop object with its rounds and open approvals.
 type Detail struct {
 	journal.Run
-	History []verdict.Round           `json:"history"`
-	Pending []journal.PendingApproval `json:"pending"`
+	History  []verdict.Round           `json:"history"`
+	Pending  []journal.PendingApproval `json:"pending"`
+	Workflow *workflow.Progress        `json:"workflow,omitempty"`
 }
 
 // Detail returns the story as programs take it.
 func (s Story) Detail() Detail {
-	return Detail{s.Run, s.History.Rounds(), append([]journal.PendingApproval{}, s.Pending...)}
+	return Detail{s.Run, s.History.Rounds(), append([]journal.PendingApproval{}, s.Pending...), s.Workflow}
 }
 
 // A Step is a command that a person might type next.
@@ -108,6 +119,9 @@ func (s Story) Next() []Step {
 	step := func(verb, rest, why string) Step { return Step{"fixpoint " + verb + " " + run.ID + rest, why} }
 	if run.Kind == journal.LibraryRun && run.Outcome != verdict.Waiting {
 		return []Step{step("logs", "", "read the transcript")}
+	}
+	if s.Workflow != nil && (run.Outcome == verdict.Failed || run.Outcome == verdict.NeedsDecision) {
+		return []Step{step("resume", "", "try again what failed; finished steps are not repeated"), step("show", "", "see every failure")}
 	}
 	var more string
 	if run.Rounds >= goal.MaxRounds {

@@ -27,6 +27,7 @@ const (
 	Maker    Role = "maker"
 	Reviewer Role = "reviewer"
 	Judge    Role = "judge"
+	Planner  Role = "planner" // writes a workflow's script
 )
 
 // Scope places an event within its run. The zero value is the run itself.

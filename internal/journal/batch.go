@@ -158,6 +158,9 @@ func (b *batch) write(ctx context.Context, tx sqldb.Querier, seq int64) error {
 		b.spent.KnownCostUSD, b.spends, b.spent.Unpriced, b.turnCaps, b.advancingCaps, b.tokenCaps, b.cutoffs); err != nil {
 		return err
 	}
+	if err := b.chargeParent(ctx, tx); err != nil {
+		return err
+	}
 	for _, failure := range b.failures {
 		if err := failure.insert(ctx, tx); err != nil {
 			return err
@@ -172,6 +175,21 @@ func (b *batch) write(ctx context.Context, tx sqldb.Querier, seq int64) error {
 		return settle(ctx, tx, b.run.ID, *b.stop)
 	}
 	return nil
+}
+
+// chargeParent adds a goal's spend to the totals of its workflow, so that one
+// budget holds for both. The tallies count it once.
+func (b *batch) chargeParent(ctx context.Context, tx sqldb.Querier) error {
+	if b.run.Parent == "" || b.spends == 0 {
+		return nil
+	}
+	usage := b.spent.Usage
+	_, err := tx.Exec(ctx, `UPDATE runs SET turns = turns + $2, input_tokens = input_tokens + $3, output_tokens = output_tokens + $4,
+		cache_write_tokens = cache_write_tokens + $5, cache_read_tokens = cache_read_tokens + $6,
+		cost_usd = cost_usd + $7, spends = spends + $8, unpriced = unpriced + $9 WHERE id = $1`,
+		b.run.Parent, b.spent.Turns, usage.InputTokens, usage.OutputTokens, usage.CacheCreationInputTokens, usage.CacheReadInputTokens,
+		b.spent.KnownCostUSD, b.spends, b.spent.Unpriced)
+	return err
 }
 
 // settle gives a run its outcome and leaves it without an owner.

@@ -170,7 +170,7 @@ func (j *Journal) selectRuns(ctx context.Context, q sqldb.Querier, clauses strin
 	err := q.Each(ctx, query, args, dest, func() error {
 		r.Outcome, r.CostUSD = hold.state(), nil
 		r.KnownCostUSD = RoundUSD(r.KnownCostUSD)
-		if costKnown(r.Outcome, r.Rounds, spends, unpriced) {
+		if costKnown(r.Kind, r.Outcome, r.Rounds, spends, unpriced) {
 			r.CostUSD = new(r.KnownCostUSD)
 		}
 		switch r.Outcome {
@@ -189,11 +189,11 @@ func (j *Journal) selectRuns(ctx context.Context, q sqldb.Querier, clauses strin
 }
 
 // costKnown takes silence for an unknown cost, unless it is certain that no maker ran.
-func costKnown(o verdict.Outcome, rounds, spends, unpriced int) bool {
+func costKnown(kind string, o verdict.Outcome, rounds, spends, unpriced int) bool {
 	if spends > 0 {
 		return unpriced == 0
 	}
-	return rounds == 0 && (o == verdict.Queued || o == verdict.AlreadyMet || o == verdict.CheckBroken)
+	return kind == WorkflowRun || rounds == 0 && (o == verdict.Queued || o == verdict.AlreadyMet || o == verdict.CheckBroken)
 }
 
 // RoundUSD removes the noise that adding up floating-point prices leaves.

@@ -19,7 +19,8 @@ type Totals struct {
 	Cutoffs       int  // replies cut off by max_tokens
 }
 
-// EachTotals calls fn for every run created in the period.
+// EachTotals calls fn for every run created in the period. The goals of a
+// workflow are left out, since its own totals hold theirs.
 func (j *Journal) EachTotals(ctx context.Context, p Period, fn func(Totals)) error {
 	var (
 		t                        Totals
@@ -28,12 +29,12 @@ func (j *Journal) EachTotals(ctx context.Context, p Period, fn func(Totals)) err
 	)
 	from, to := p.bounds()
 	query := `SELECT kind, loop, outcome, turns, cost_usd, rounds, spends, unpriced, turn_caps, advancing_caps, token_caps, cutoffs,
-		owner, stop_requested, ` + j.expired() + ` FROM runs WHERE created >= $1 AND created < $2 AND pruned = 0`
+		owner, stop_requested, ` + j.expired() + ` FROM runs WHERE created >= $1 AND created < $2 AND pruned = 0 AND parent = ''`
 	dest := []any{&t.Kind, &t.Loop, &hold.outcome, &t.Turns, &t.KnownCostUSD, &rounds, &spends, &unpriced,
 		&t.TurnCaps, &t.AdvancingCaps, &t.TokenCaps, &t.Cutoffs, &hold.owner, &hold.stopRequested, &hold.expired}
 	return j.db.Each(ctx, query, []any{from, to}, dest, func() error {
 		t.Outcome = hold.state()
-		t.CostKnown = costKnown(t.Outcome, rounds, spends, unpriced)
+		t.CostKnown = costKnown(t.Kind, t.Outcome, rounds, spends, unpriced)
 		fn(t)
 		return nil
 	})

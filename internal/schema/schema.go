@@ -34,17 +34,10 @@ type Schema struct {
 
 // ForTool compiles the schema of a tool's input. An empty one takes any object.
 func ForTool(raw []byte) (*Schema, error) {
-	raw = bytes.TrimSpace(bytes.TrimPrefix(raw, []byte("\ufeff")))
-	if len(raw) == 0 || rawjson.IsNull(raw) || string(raw) == "true" {
-		raw = []byte("{}")
+	raw, err := tidy(raw)
+	if err != nil {
+		return nil, err
 	}
-	switch {
-	case len(raw) > maxBytes || rawjson.Depth(raw) > maxDepth:
-		return nil, fmt.Errorf("the schema is over %d MiB or nested more than %d deep", maxBytes>>20, maxDepth)
-	case !json.Valid(raw) || !rawjson.IsObject(raw):
-		return nil, errors.New("the schema is not a JSON object")
-	}
-	raw = rawjson.Clean(raw)
 	s, err := newSchema(raw, modernize(raw))
 	if err != nil {
 		return nil, err
@@ -58,6 +51,29 @@ func ForTool(raw []byte) (*Schema, error) {
 		}
 	}
 	return s, nil
+}
+
+// ForAnswer compiles the schema of any value, which no API is to enforce.
+func ForAnswer(raw []byte) (*Schema, error) {
+	raw, err := tidy(raw)
+	if err != nil {
+		return nil, err
+	}
+	return newSchema(raw, modernize(raw))
+}
+
+func tidy(raw []byte) ([]byte, error) {
+	raw = bytes.TrimSpace(bytes.TrimPrefix(raw, []byte("\ufeff")))
+	if len(raw) == 0 || rawjson.IsNull(raw) || string(raw) == "true" {
+		raw = []byte("{}")
+	}
+	switch {
+	case len(raw) > maxBytes || rawjson.Depth(raw) > maxDepth:
+		return nil, fmt.Errorf("the schema is over %d MiB or nested more than %d deep", maxBytes>>20, maxDepth)
+	case !json.Valid(raw) || !rawjson.IsObject(raw):
+		return nil, errors.New("the schema is not a JSON object")
+	}
+	return rawjson.Clean(raw), nil
 }
 
 func newSchema(checked, sent []byte) (*Schema, error) {

@@ -1,0 +1,96 @@
+package workflow
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/fixpoint/fixpoint/internal/verdict"
+)
+
+// An Ending is the verdict on a script that has run to its end.
+type Ending struct {
+	Outcome verdict.Outcome
+	Reason  string
+	// Text is what the script returned: a string as it is, anything else as JSON.
+	Text string
+	// Merged are the branches that merge() made and proved.
+	Merged []string
+}
+
+// A report gathers what the ending rests on.
+type report struct {
+	// items are those of the outermost maps, and ended counts the ones that have.
+	items []itemName
+	ended int
+	steps int
+	// failure is that of the first failed step outside any map.
+	failure string
+	// broke is set by a failure other than work that was handed back.
+	broke bool
+
+	goals, converged, unproven int
+	merged                     []string
+	paid                       Cost
+	payments                   int
+}
+
+func (r *report) add(step stepBegun, result Result) {
+	if step.Op == opPilot {
+		return
+	}
+	r.steps++
+	if step.Op.paid() {
+		r.paid, r.payments = r.paid.Plus(result.Cost), r.payments+1
+	}
+	if failure := result.failure(); failure != "" {
+		r.broke = r.broke || !result.Outcome.HandedBack()
+		if step.Item == "" {
+			r.failure = cmp.Or(r.failure, fmt.Sprintf("%s() failed: %s", step.Op, failure))
+		}
+		return
+	}
+	switch {
+	case step.Op == Merge && result.Branch != "":
+		r.merged = append(r.merged, result.Branch)
+	case step.Op == Goal:
+		r.goals++
+	}
+	switch {
+	case result.Outcome == verdict.Converged && step.Op == Goal:
+		r.converged++
+	case result.Outcome == verdict.Judged, result.Outcome == verdict.Claimed:
+		r.unproven++
+	}
+}
+
+// ending never reports success after a failure, whatever the script made of it.
+func (r *report) ending(totals tallies, thrown string) Ending {
+	var failed []itemName
+	for _, item := range r.items {
+		if totals[item.ID].failure != "" {
+			failed = append(failed, item)
+		}
+	}
+	reason := cmp.Or(r.failure, thrown)
+	if len(failed) > 0 {
+		reason = fmt.Sprintf("%d of %s failed, first %s: %s", len(failed), verdict.Count(len(r.items), "item"), failed[0].Label, totals[failed[0].ID].failure)
+	}
+	switch {
+	case reason != "" && (r.broke || thrown != ""):
+		return Ending{Outcome: verdict.Failed, Reason: reason}
+	case reason != "":
+		return Ending{Outcome: verdict.NeedsDecision, Reason: reason}
+	}
+	ending := Ending{Outcome: verdict.Claimed, Reason: "the script finished after " + verdict.Count(r.steps, "step"), Merged: r.merged}
+	if len(r.items) > 0 {
+		ending.Reason += " and " + verdict.Count(len(r.items), "item")
+	}
+	if r.converged > 0 && r.unproven == 0 {
+		ending.Outcome = verdict.Converged
+		ending.Reason += "; " + verdict.Count(r.goals, "goal") + " passed the checks"
+	}
+	if len(r.merged) > 0 {
+		ending.Reason += "; merged and checked again on " + verdict.List(r.merged)
+	}
+	return ending
+}
