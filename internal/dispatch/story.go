@@ -56,8 +56,8 @@ func (e *Engine) Story(ctx context.Context, run journal.Run) (story Story, err e
 	}
 	if run.Kind == journal.WorkflowRun {
 		progress, err := workflow.ReadProgress(ctx, e.Journal, run)
-		if story.Workflow = &progress; exists(e.worktreePath(run.ID)) {
-			story.Worktree = e.worktreePath(run.ID)
+		if story.Workflow = &progress; exists(worktreePath(e.StateDir, run.ID)) {
+			story.Worktree = worktreePath(e.StateDir, run.ID)
 		}
 		return story, err
 	}

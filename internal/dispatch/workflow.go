@@ -153,7 +153,7 @@ func (f *flow) open(ctx context.Context) error {
 }
 
 func (f *flow) openWorktree(ctx context.Context) (err error) {
-	path := f.worktreePath(f.runID)
+	path := worktreePath(f.StateDir, f.runID)
 	ready := f.start != "" && exists(path)
 	if f.dir, err = workspace.AddWorktree(ctx, f.job.Dir, path, f.branch()); err != nil || ready {
 		return err

@@ -51,7 +51,7 @@ func (f *flow) mergeStep(ctx context.Context, step workflow.Step) (result workfl
 	if len(m.branches) > 0 {
 		name := f.runID + "-merge-" + step.ID[:6]
 		result.Branch = Branch(f.job.Loop, name)
-		if err := f.mergeOnto(ctx, m, f.worktreePath(name), result.Branch); err != nil {
+		if err := f.mergeOnto(ctx, m, worktreePath(f.StateDir, name), result.Branch); err != nil {
 			return result, err
 		}
 	}
