@@ -34,7 +34,7 @@ func (r *Run) checkBudgets() error {
 func (r *Run) checkBudget() error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	switch b, s := r.budget, r.state.Tally.Plus(r.delegated); {
+	switch b, s := r.budget, r.state.Plus(r.delegated); {
 	case b.USD > 0 && s.CostUnknown:
 		return fmt.Errorf("%w, for all that can be told: a model with no price worked; add it to Runner.Prices", ErrBudget)
 	case b.USD > 0 && s.CostUSD >= b.USD-1e-12:

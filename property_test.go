@@ -50,7 +50,7 @@ func TestNothingBreaksARun(t *testing.T) {
 		w := world{t: rt}
 		if rapid.Bool().Draw(rt, "durable") {
 			l := lease(t, j)
-			defer l.Release(t.Context())
+			defer func() { must(t, l.Release(t.Context())) }()
 			w.store = l.Scope(event.Scope{})
 		}
 		before := goleak.IgnoreCurrent()

@@ -152,12 +152,12 @@ func (r *Runner) validate() error {
 		name  string
 		value int64
 	}{
-		{"MaxTurns", int64(r.MaxTurns)}, {"MaxTokensCeiling", int64(r.MaxTokensCeiling)},
-		{"IdleTimeout", int64(r.IdleTimeout)}, {"ToolTimeout", int64(r.ToolTimeout)},
-		{"MaxParallel", int64(r.MaxParallel)}, {"MaxResultBytes", int64(r.MaxResultBytes)},
+		{"Runner.MaxTurns", int64(r.MaxTurns)}, {"Runner.MaxTokensCeiling", int64(r.MaxTokensCeiling)},
+		{"Runner.IdleTimeout", int64(r.IdleTimeout)}, {"Runner.ToolTimeout", int64(r.ToolTimeout)},
+		{"Runner.MaxParallel", int64(r.MaxParallel)}, {"Runner.MaxResultBytes", int64(r.MaxResultBytes)},
 	} {
 		if limit.value < 0 {
-			return fmt.Errorf("Runner.%s is negative; leave it at zero for the default", limit.name)
+			return fmt.Errorf("%s is negative; leave it at zero for the default", limit.name)
 		}
 	}
 	if r.MaxTokensCeiling > 0 && r.MaxTokens > r.MaxTokensCeiling {
