@@ -70,10 +70,12 @@ func (a *app) lintJobs(names []string) ([]dispatch.Job, error) {
 }
 
 type lintReport struct {
-	Loop        string        `json:"loop"`
-	CanConverge bool          `json:"can_converge"`
-	Checks      []string      `json:"checks"`
-	Answers     []loop.Answer `json:"answers"`
+	Loop        string `json:"loop"`
+	CanConverge bool   `json:"can_converge"`
+	// Provable is set if a command decides it, so that it can end as converged.
+	Provable bool          `json:"provable"`
+	Checks   []string      `json:"checks"`
+	Answers  []loop.Answer `json:"answers"`
 }
 
 func (a *app) lint(ctx context.Context, jobs []dispatch.Job, probe, asJSON bool) error {
@@ -105,7 +107,7 @@ func (a *app) lint(ctx context.Context, jobs []dispatch.Job, probe, asJSON bool)
 }
 
 func (a *app) lintJob(ctx context.Context, job dispatch.Job, probe bool) (lintReport, error) {
-	report := lintReport{Loop: cmp.Or(job.Loop, "goal"), Checks: []string{}}
+	report := lintReport{Loop: cmp.Or(job.Loop, "goal"), Checks: []string{}, Provable: len(job.Goal.Checks) > 0 || job.Goal.Metric != "" || job.Goal.Holdout != ""}
 	masker, err := job.Project.Masker(false)
 	if err != nil {
 		return report, usageError{err}
@@ -122,9 +124,11 @@ func (a *app) lintJob(ctx context.Context, job dispatch.Job, probe bool) (lintRe
 
 func (a *app) printLint(report lintReport) {
 	paint := term.PainterFor(a.stdout).Paint
-	status := paint(term.Good, "nothing keeps it from ending")
+	status := paint(term.Good, "can converge")
 	if !report.CanConverge {
 		status = paint(term.Bad, "cannot converge")
+	} else if !report.Provable {
+		status = paint(term.Warn, "will end, but without proof")
 	}
 	fmt.Fprintf(a.stdout, "%s: %s\n", paint(term.Bold, term.Clean(report.Loop)), status)
 	for _, check := range report.Checks {

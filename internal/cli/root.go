@@ -9,9 +9,11 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/fixpoint/fixpoint/internal/dispatch"
 	"github.com/fixpoint/fixpoint/internal/term"
@@ -19,7 +21,7 @@ import (
 
 // Main runs the command line and returns its exit status.
 func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	ctx, restore := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	ctx, restore := signal.NotifyContext(context.Background(), stopSignals()...)
 	defer restore()
 	context.AfterFunc(ctx, restore) // a second signal ends the process at once
 
@@ -39,6 +41,9 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	case errors.As(err, &status):
 		return int(status)
 	case !started:
+		if strings.Contains(err.Error(), "arg(s)") {
+			err = fmt.Errorf("the arguments must be `%s`", strings.TrimSuffix(cmd.UseLine(), " [flags]"))
+		}
 		fmt.Fprintf(stderr, "fixpoint: %s; see `%s --help`\n", term.OneLine(err.Error(), 400), cmd.CommandPath())
 		return 2
 	case ctx.Err() != nil && errors.Is(err, context.Canceled):
@@ -49,6 +54,23 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 		return 2
 	}
 	return 1
+}
+
+// stopSignals leaves out a hang-up that we were told to ignore, as by nohup.
+func stopSignals() []os.Signal {
+	if signal.Ignored(syscall.SIGHUP) {
+		return []os.Signal{os.Interrupt, syscall.SIGTERM}
+	}
+	return []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGHUP}
+}
+
+// tidyHelp fits flag lists to the terminal, without the value that pflag shows after each switch.
+func tidyHelp(root *cobra.Command) {
+	cobra.AddTemplateFunc("flagList", func(flags *pflag.FlagSet) string {
+		const value = "[=true|false]"
+		return strings.ReplaceAll(flags.FlagUsagesWrapped(term.Width(root.OutOrStdout())), value, strings.Repeat(" ", len(value)))
+	})
+	root.SetUsageTemplate(strings.ReplaceAll(root.UsageTemplate(), "Flags.FlagUsages", "Flags | flagList"))
 }
 
 func (a *app) rootCommand() *cobra.Command {
@@ -64,6 +86,7 @@ func (a *app) rootCommand() *cobra.Command {
 	root.SetIn(a.stdin)
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
+	tidyHelp(root)
 	group := func(title string, commands ...*cobra.Command) {
 		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
 		for _, command := range commands {
