@@ -82,7 +82,7 @@ func (w *world) tools() tools {
 		new(ledger).tool("read", fixpoint.Idempotent()),
 		acting("panic", func(context.Context) error { panic("boom") }),
 		acting("stop", func(context.Context) error { return fixpoint.StopRun(nil) }),
-		acting("hang", func(ctx context.Context) error { <-ctx.Done(); return ctx.Err() }, fixpoint.WithTimeout(time.Millisecond)),
+		acting("hang", func(ctx context.Context) error { <-ctx.Done(); return ctx.Err() }, fixpoint.ToolTimeout(time.Millisecond)),
 		acting("cancel", func(ctx context.Context) error { w.cancel.Load().(context.CancelFunc)(); return ctx.Err() }),
 	}
 }

@@ -128,7 +128,7 @@ func TestMessageWaitsForAPendingServerCall(t *testing.T) {
 
 func TestProgrammaticCallKeepsItsContainerAndTakesNoMarker(t *testing.T) {
 	shot := fixpoint.NewTool("t", "", func(context.Context, none) (fixpoint.Block, error) { return fixpoint.Image(blankPNG(1, 1)), nil },
-		fixpoint.WithFields(map[string]any{"allowed_callers": []string{"code_execution_20260120"}}))
+		fixpoint.ToolFields(map[string]any{"allowed_callers": []string{"code_execution_20260120"}}))
 	runner, server := scriptWith(t, fake.Config{Unsupported: []string{"context_management"}}, tools{shot},
 		fake.Blocks(
 			fake.RawBlock(`{"type":"server_tool_use","id":"srvtoolu_1","name":"code_execution","input":{}}`),

@@ -207,13 +207,13 @@ func Strict() ToolOption { return func(t *Tool) { t.strict = true } }
 // be restored, as after a resume, fails the call.
 func Unmasked() ToolOption { return func(t *Tool) { t.unmasked = true } }
 
-// WithTimeout overrides [Runner.ToolTimeout], if d is positive.
-func WithTimeout(d time.Duration) ToolOption { return func(t *Tool) { t.timeout = max(0, d) } }
+// ToolTimeout overrides [Runner.ToolTimeout], if d is positive.
+func ToolTimeout(d time.Duration) ToolOption { return func(t *Tool) { t.timeout = max(0, d) } }
 
-// WithFields adds fields to the tool's definition, such as defer_loading,
+// ToolFields adds fields to the tool's definition, such as defer_loading,
 // allowed_callers or input_examples. With a type, such as "memory_20250818", the
 // tool is one that Anthropic defines, and its description and schema are not sent.
-func WithFields(fields map[string]any) ToolOption { return func(t *Tool) { t.fields = fields } }
+func ToolFields(fields map[string]any) ToolOption { return func(t *Tool) { t.fields = fields } }
 
 // NeedsApproval lets no call run without a [Decision] that allows it.
 func NeedsApproval() ToolOption {

@@ -162,7 +162,7 @@ func TestSDKToolWorksUnchanged(t *testing.T) {
 }
 
 func TestAnthropicDefinedToolHasNoSchema(t *testing.T) {
-	runner, server := script(t, tools{echo("memory", fixpoint.WithFields(map[string]any{"type": "memory_20250818"}))}, done)
+	runner, server := script(t, tools{echo("memory", fixpoint.ToolFields(map[string]any{"type": "memory_20250818"}))}, done)
 	run(t, nil, runner, "go")
 	equal(t, "tool", last(server).Field("tools.0"), `{"name":"memory","type":"memory_20250818"}`)
 }
@@ -340,7 +340,7 @@ func TestRunnerAsToolSharesTheBudget(t *testing.T) {
 
 func TestRunnerAsToolThatTimesOutIsLeftBehind(t *testing.T) {
 	inner, _ := script(t, nil, done.StallAfter(2))
-	outer, server := script(t, tools{inner.AsTool("slow", "", fixpoint.WithTimeout(50*time.Millisecond))}, fake.ToolUse("slow", `{"task":"x"}`), done)
+	outer, server := script(t, tools{inner.AsTool("slow", "", fixpoint.ToolTimeout(50*time.Millisecond))}, fake.ToolUse("slow", `{"task":"x"}`), done)
 	run(t, nil, outer, "go")
 	contains(t, last(server).Results()[0].Text, "timed out")
 }

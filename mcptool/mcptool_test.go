@@ -152,7 +152,7 @@ func TestServerThatDies(t *testing.T) {
 }
 
 func TestServerThatHangs(t *testing.T) {
-	expect(t, mustConnect(t, fake("plain"), fixpoint.WithTimeout(50*time.Millisecond)), "hang", `{}`, true, "")
+	expect(t, mustConnect(t, fake("plain"), fixpoint.ToolTimeout(50*time.Millisecond)), "hang", `{}`, true, "")
 
 	release := make(chan struct{})
 	web := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { <-release }))

@@ -37,7 +37,7 @@ func bashTool(o Options) *fixpoint.Tool {
 	if o.Sandbox != nil {
 		description += " " + o.Sandbox.Rules()
 	}
-	options := []fixpoint.ToolOption{fixpoint.Serial(), fixpoint.Unmasked(), fixpoint.WithTimeout(maxBashTimeout + timeoutMargin)}
+	options := []fixpoint.ToolOption{fixpoint.Serial(), fixpoint.Unmasked(), fixpoint.ToolTimeout(maxBashTimeout + timeoutMargin)}
 	if o.ApproveBash {
 		options = append(options, fixpoint.NeedsApproval())
 	}

@@ -28,7 +28,7 @@ type CommandTool struct {
 // outside the sandbox, in env less the model's credentials.
 func Command(c CommandTool, dir string, env []string, tag string) *fixpoint.Tool {
 	timeout := cmp.Or(c.Timeout, defaultTimeout)
-	options := []fixpoint.ToolOption{fixpoint.Unmasked(), fixpoint.WithTimeout(timeout + timeoutMargin)}
+	options := []fixpoint.ToolOption{fixpoint.Unmasked(), fixpoint.ToolTimeout(timeout + timeoutMargin)}
 	if c.Idempotent {
 		options = append(options, fixpoint.Idempotent())
 	} else {
