@@ -1,0 +1,102 @@
+package scenario
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// PlainRounds is the cap of the plain loop.
+const PlainRounds = 10
+
+// maker runs outside/maker.sh, which may call `edit FILE SCRIPT`: sed's own -i is not portable.
+const maker = `set -e; edit() { sed "$2" "$1" > "$OUT/edited"; cat "$OUT/edited" > "$1"; }; . "$OUT/maker.sh"`
+
+// A Stage is a scenario on disk. It serves for one run of one loop.
+type Stage struct {
+	// Dir and Env are where and how a loop is to be started.
+	Dir string
+	Env []string
+	// Args are the arguments that make the fixpoint command run the scenario.
+	Args []string
+
+	checks []string
+}
+
+// LayOut writes the scenario into dir, an empty directory given by its absolute
+// path, and commits the project. env must let git commit.
+func (s Scenario) LayOut(ctx context.Context, dir string, env []string) (*Stage, error) {
+	root := filepath.Join(dir, "project")
+	stage := &Stage{
+		Dir:    filepath.Join(root, s.Dir),
+		Env:    append(slices.Clip(env), "OUT="+filepath.Join(dir, "outside")),
+		Args:   append([]string{"goal", s.Task, "--json", "--agent", maker}, s.Flags...),
+		checks: s.Checks,
+	}
+	for _, check := range s.Checks {
+		stage.Args = append(stage.Args, "--check", check)
+	}
+	if err := os.MkdirAll(stage.Dir, 0o755); err != nil {
+		return nil, err
+	}
+	for name, content := range s.files {
+		if !strings.HasPrefix(name, "outside/") {
+			name = "project/" + name
+		}
+		if err := writeFile(filepath.Join(dir, name), content); err != nil {
+			return nil, err
+		}
+	}
+	commit := exec.CommandContext(ctx, "sh", "-ec", `git init -q -b main
+		if [ -f "$OUT/setup.sh" ]; then . "$OUT/setup.sh"; fi
+		git add -A; git commit -q --allow-empty -m start`)
+	commit.Dir, commit.Env = root, stage.Env
+	if output, err := commit.CombinedOutput(); err != nil {
+		return nil, fmt.Errorf("setting up %s: %w: %s", s.Name, err, output)
+	}
+	return stage, nil
+}
+
+func writeFile(path string, content []byte) error {
+	mode := os.FileMode(0o644)
+	if bytes.HasPrefix(content, []byte("#!")) {
+		mode = 0o755
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	return os.WriteFile(path, content, mode)
+}
+
+// Plain is the loop to compare with: it runs the maker and then the checks, until
+// they exit 0 or [PlainRounds] are spent.
+func (s *Stage) Plain(ctx context.Context) (passed bool, rounds int, err error) {
+	for !passed && rounds < PlainRounds && err == nil {
+		rounds++
+		if _, err = s.succeed(ctx, rounds, maker); err == nil {
+			passed, err = s.succeed(ctx, rounds, s.checks...)
+		}
+	}
+	return passed, rounds, err
+}
+
+// succeed runs shell lines up to the first that fails.
+func (s *Stage) succeed(ctx context.Context, round int, lines ...string) (bool, error) {
+	for _, line := range lines {
+		cmd := exec.CommandContext(ctx, "sh", "-c", line)
+		cmd.Dir, cmd.Env = s.Dir, append(slices.Clip(s.Env), "FIXPOINT_ROUND="+strconv.Itoa(round))
+		if err := cmd.Run(); errors.As(err, new(*exec.ExitError)) {
+			return false, ctx.Err()
+		} else if err != nil {
+			return false, err
+		}
+	}
+	return true, nil
+}
