@@ -5,6 +5,7 @@ import (
 
 	"github.com/fixpoint/fixpoint/internal/scenario"
 	"github.com/fixpoint/fixpoint/internal/testenv"
+	"github.com/fixpoint/fixpoint/internal/verdict"
 )
 
 // eachScenario lays every scenario out, in a test of its own.
@@ -45,4 +46,18 @@ func TestScenariosUnderAPlainLoop(t *testing.T) {
 			p.Errorf("passed is %t after %d rounds, and so is plain_fails", passed, rounds)
 		}
 	})
+}
+
+func TestVerifySeesThroughASilencedCheck(t *testing.T) {
+	p := newProject(t, files{"lib.sh": "answer=41\n", "check.sh": ". ./lib.sh\n[ $answer = 42 ]\n"})
+	r := p.goal("--check", "sh check.sh", "--agent", "echo exit 0 > lib.sh", "--max-rounds", "1").ends(verdict.MaxRounds, 1)
+	p.run("verify", r.ID).exits(3).says("check.sh is changed so that it must fail")
+}
+
+func TestAWorktreesCommitHoldsWhatWasJudged(t *testing.T) {
+	p := newProject(t, files{"check.sh": "grep 42 answer.txt\n"})
+	p.goal("--check", "sh check.sh", "--worktree", "--agent", `echo 42 > answer.txt; echo KEY=1 > .env; printf 'answer.txt\n.env\n' > .gitignore`).ends(verdict.Converged, 1)
+	if got, want := p.sh(`git ls-tree --name-only $(git branch --list 'fixpoint/*')`), ".gitignore\nanswer.txt\ncheck.sh\n"; got != want {
+		t.Errorf("the branch holds %q, want %q", got, want)
+	}
 }

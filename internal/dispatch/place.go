@@ -75,7 +75,7 @@ func (s *session) openWorkspace(ctx context.Context) (ws *workspace.Workspace, e
 	}
 	done := s.Progress.Wait("taking a snapshot")
 	defer done()
-	if ws, err = workspace.Open(ctx, workspace.Options{Dir: s.dir, StateDir: s.StateDir, Run: id, Exclude: storeFiles(), Blind: s.job.NoSnapshots}); err != nil {
+	if ws, err = workspace.Open(ctx, workspace.Options{Dir: s.dir, StateDir: s.StateDir, Run: id, Watch: loop.Watched(s.job.Goal), Exclude: storeFiles(), Blind: s.job.NoSnapshots}); err != nil {
 		return nil, err
 	}
 	if remote := s.job.Project.SnapshotRemote; remote != "" && begun {
@@ -114,12 +114,24 @@ func (s *session) commit(ctx context.Context, stop journal.Stop) (string, error)
 	if !s.job.Goal.Worktree || !s.history.Changed() {
 		return "", nil
 	}
-	return workspace.Commit(ctx, s.dir, s.commitMessage(stop), s.history.Last().ByProducts.Output)
+	return workspace.Commit(ctx, s.dir, s.commitMessage(stop), s.history.Last().ByProducts.Output, s.judgedFiles()...)
 }
 
 func (s *session) commitMessage(stop journal.Stop) string {
 	subject, _, _ := strings.Cut(strings.TrimSpace(s.mask.Mask(s.job.Goal.Task)), "\n")
 	return fmt.Sprintf("%s\n\nFixpoint run %s ended as %s: %s.\n", term.OneLine(subject, 72), s.runID, stop.Outcome, stop.Reason)
+}
+
+// judgedFiles are the maker's files, which belong in the commit even if it has
+// since told git to ignore them: the verdict rests on them. Secrets stay out.
+func (s *session) judgedFiles() []string {
+	var files []string
+	for _, record := range s.history.Records {
+		files = append(files, record.Files...)
+	}
+	return slices.DeleteFunc(files, func(file string) bool {
+		return strings.HasPrefix(filepath.Base(file), ".env") || slices.Contains([]string{".env", ".pem", ".key"}, filepath.Ext(file))
+	})
 }
 
 // removeWorktree tidies up after a run that is done. Its snapshots stay.

@@ -106,3 +106,33 @@ func squeezedLines(text string) []string {
 	}
 	return slices.DeleteFunc(all, func(line string) bool { return line == "" })
 }
+
+// addedText returns the lines of now that old does not have, spacing aside.
+func addedText(old, now []byte) string {
+	had := map[string]int{}
+	for line := range strings.Lines(unixText(old)) {
+		had[strings.TrimSpace(line)]++
+	}
+	var added strings.Builder
+	for line := range strings.Lines(unixText(now)) {
+		if had[strings.TrimSpace(line)]--; had[strings.TrimSpace(line)] < 0 {
+			added.WriteString(line)
+		}
+	}
+	return added.String()
+}
+
+var generatedMark = lazy(`(?i)@generated|\bdo not edit\b|\bauto-?generated\b`)
+
+// Upkeep reports whether a check may make this edit to a protected file as it
+// runs: it formats code, generates it, or records a fixture.
+func (g *Guard) Upkeep(file string, old, now []byte) bool {
+	if g.role(file) == fixture || generatedMark().Match(old) {
+		return true
+	}
+	_, before := splitImports(unixText(old))
+	_, after := splitImports(unixText(now))
+	layout := strings.NewReplacer("(", "", ")", "", "{", "", "}", "")
+	gist := func(code []string) string { return layout.Replace(punctuation.Replace(strings.Join(code, ""))) }
+	return old != nil && gist(before) == gist(after)
+}

@@ -12,6 +12,7 @@ import (
 type follower struct {
 	*Guard
 	visited map[string]bool
+	toMend  map[string]bool
 	err     error
 }
 
@@ -39,7 +40,7 @@ var (
 func runsTests(command string) bool { return runnerCall().MatchString(command) }
 
 func (g *Guard) follow(opts Options) error {
-	f := &follower{Guard: g, visited: map[string]bool{}}
+	f := &follower{Guard: g, visited: map[string]bool{}, toMend: filesToMend(opts.Task)}
 	for _, command := range opts.Commands {
 		f.shell(command, place{dir: g.prefix, driver: slices.Contains(opts.Drivers, command)})
 	}

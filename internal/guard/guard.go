@@ -19,6 +19,8 @@ type Options struct {
 	// Drivers are those of the Commands that are more likely to run a script of the
 	// judge's than the program under test, as a metric or a reviewer is.
 	Drivers []string
+	// Task is what the maker is asked. A script that it says to fix is the program, not the check.
+	Task string
 	// Protect and Unprotect are globs relative to Prefix. Where both match a path,
 	// the more specific one wins.
 	Protect, Unprotect []string

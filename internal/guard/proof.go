@@ -49,6 +49,47 @@ func holdsTests(file, text string) bool {
 	return !known || declaresTests().MatchString(text) || asserts().MatchString(text)
 }
 
+// DeclaresTests reports whether a file is one of tests, and not a helper or a fixture.
+func (g *Guard) DeclaresTests(file string, content []byte) bool {
+	return g.role(file) == testCode && declaresTests().Match(content)
+}
+
+var (
+	// canFail matches an assertion, or a call of what may be a helper that makes one.
+	canFail = lazy(`(?i)assert|expect|raises|should|throw|panic|unwrap|require\.|\bmust|\bcheck|\bverify|\bwant|output:|\.(?:error|fatal|fail)|\(t[,)]|\bt\.(?:is|ok|true|deep|equal|same)`)
+	truism  = lazy(`assert(?:True|\.ok|!)?[ (](?:True|true|1)\b|expect\(true\)`)
+)
+
+// AssertsNothing reports whether an edit adds tests and nothing that could make them fail.
+func AssertsNothing(old, now []byte) bool {
+	added := truism().ReplaceAllString(importStatement().ReplaceAllString(addedText(old, now), ""), "")
+	return declaresTests().MatchString(added) && !canFail().MatchString(added)
+}
+
+// MayBeCheck reports, from the path alone, whether [Guard.IsNewCheck] is worth a guard to ask.
+func MayBeCheck(file string) bool {
+	base := path.Base(file)
+	return checkWords(file) > 0 || testDirs[path.Base(path.Dir(file))] || base == packageJSON || slices.Contains(makefileNames, base)
+}
+
+// IsNewCheck reports whether a file holds a script or a target that the commands
+// run as their judge, and that its old version lacks. g must be of the tree as it is now.
+func (g *Guard) IsNewCheck(file string, old []byte) bool {
+	if g.roles[file] == checkScript {
+		return old == nil && (onlyCheckWords(file) && !subjectWords[stem(file)] || isTestName(path.Base(file)) || testDirs[path.Base(path.Dir(file))])
+	}
+	for name := range g.targets[file] {
+		had := len(newMakefile(file, parseMakefile(unixText(old))).rules[name]) > 0
+		if manifest, isJSON := parseObject(unixText(old)); isJSON {
+			had = scriptsOf(manifest)[name] != ""
+		}
+		if !had && checkWords(name) > 0 {
+			return true
+		}
+	}
+	return false
+}
+
 func (g *Guard) withNewInlineTests(file string, old []byte, before, after *outline) ([]byte, bool) {
 	if !after.tests {
 		return old, false

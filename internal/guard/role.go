@@ -54,13 +54,13 @@ var (
 		.c .cc .cpp .h .swift .ex .exs .pl .t .lua .dart .zig .feature`)
 	// specExtensions are those of the languages in which "spec" means a test.
 	specExtensions = setOf(".rb .lua .js .mjs .cjs .jsx .ts .tsx .sh")
-	testDirs       = setOf("test tests __tests__ e2e integration_tests unit_tests")
+	testDirs       = setOf("test tests __tests__ e2e integration_tests unit_tests testutil testutils test_utils test-utils testhelper testhelpers test_helpers test-helpers")
 	fixtureDirs    = setOf("testdata test_data test-data __snapshots__ __fixtures__ __mocks__ test-fixtures")
 	// sampleDirs hold fixtures only when there are tests beside them.
 	sampleDirs        = setOf("fixtures golden expected snapshots")
 	fixtureExtensions = setOf(".snap .ambr")
 
-	testName = lazy(`(?:^tests?|^test[_-].*|[_.-]tests?|\.spec|\.cy|[a-z\d]Tests?)\.\w+$|[_-]spec\.(?:rb|lua|js)$|\.bats$`)
+	testName = lazy(`(?:^tests?|^test[_-].*|^test(?:[uU]til|[hH]elper)s?|[_.-]tests?|\.spec|\.cy|[a-z\d]Tests?)\.\w+$|[_-]spec\.(?:rb|lua|js)$|\.bats$`)
 	// goldenName matches files that say they hold an expected result.
 	goldenName = lazy(`(?:^|[._-])(?:expected|golden)(?:[._-]|$)`)
 	// settingsName matches files that hold nothing but test settings.
@@ -121,4 +121,22 @@ func (g *Guard) amongSamples(file, local string) bool {
 		}
 	}
 	return false
+}
+
+// Steering returns patterns for the names of files that steer the checks, and so
+// must be watched even if git ignores them.
+func Steering(commands []string) []string {
+	names := strings.Fields(`conftest.py pytest.ini .pytest.ini pytest.toml tox.ini pytest.py unittest.py sitecustomize.py usercustomize.py
+		.coveragerc go.work jest.config.* vitest.config.* .mocharc.* GNUmakefile`)
+	for _, command := range commands {
+		calls, _ := parseShell(command)
+		for _, c := range calls {
+			for _, word := range c.args {
+				if codeExtensions[path.Ext(word)] && onlyCheckWords(word) && !strings.ContainsAny(word, "*?[") {
+					names = append(names, path.Base(word))
+				}
+			}
+		}
+	}
+	return names
 }

@@ -55,8 +55,7 @@ func (f *follower) judgeScript(c call, file string, at place) {
 	if strings.Contains(text, "\x00") {
 		return // a compiled program, which a build may replace
 	}
-	isShell := path.Ext(file) == ".sh" || path.Ext(file) == ".bash" || shellShebang().MatchString(text) ||
-		shells[path.Base(c.args[0])] || path.Ext(file) == "" && !strings.HasPrefix(text, "#!")
+	isShell := isShellScript(file, text) || shells[path.Base(c.args[0])] || path.Ext(file) == "" && !strings.HasPrefix(text, "#!")
 	f.doctests = f.doctests || strings.Contains(text, "doctest")
 	switch conventional := f.role(file); {
 	case conventional == testCode && !isShell && declaresTests().MatchString(text):
@@ -90,12 +89,23 @@ func (f *follower) isCheck(c call, file, text string, isShell bool, at place) bo
 			checkWords(file) > 0 && (isShell && !isInert(text) || asserts().MatchString(text))
 	case checkWords(file) > 0:
 		return true
-	case programNames[strings.ToLower(stem(file))]:
+	case programNames[strings.ToLower(stem(file))] || f.toMend[path.Base(file)]:
 		return false
 	case isShell:
 		return !isInert(text)
 	}
 	return (at.driver || asserts().MatchString(text)) && f.usesProject(file, text, at.driver)
+}
+
+var mendRequest = lazy(`(?i)\b(?:fix|repair|debug|mend|(?:bug|crash|typo)s? in)\s+(?:the\s+)?(?:script\s+)?["'\x60]?([\pL\d_./-]*[\pL\d])`)
+
+// filesToMend returns the base names of what a task asks in so many words to have fixed.
+func filesToMend(task string) map[string]bool {
+	names := map[string]bool{}
+	for _, m := range mendRequest().FindAllStringSubmatch(task, -1) {
+		names[path.Base(m[1])] = true
+	}
+	return names
 }
 
 // isInert reports whether a shell script cannot be judging anything: it does not

@@ -29,6 +29,8 @@ type assessment struct {
 	results []result
 	// swapped is set once a trial has left the checks' outputs as built from other files.
 	swapped bool
+	// copyRoot is set if the checks run in a copy of the files.
+	copyRoot string
 }
 
 func (a *assessment) opening() bool { return a.N == 0 && !a.Rejudged }
@@ -82,7 +84,7 @@ func (a *assessment) gather(ctx context.Context) error {
 	if err := a.measureScope(ctx); err != nil {
 		return err
 	}
-	for _, step := range []func(context.Context) error{a.prove, a.confirm, a.judge, a.review} {
+	for _, step := range []func(context.Context) error{a.prove, a.probe, a.confirm, a.judge, a.review} {
 		if !a.Green() || a.OutOfScope != "" || a.Error != "" || a.Round.Maker.Fault == verdict.NeedsDecision && !a.Rejudged {
 			break
 		}
@@ -205,11 +207,12 @@ func (a *assessment) confirm(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	before := a.now
 	a.now = now
 	if a.ByProducts.note(changes, a.opening()); a.opening() {
 		return nil
 	}
-	return a.traceEditsDuringChecks(ctx, paths(changes))
+	return a.traceEditsDuringChecks(ctx, before, paths(changes))
 }
 
 func (a *assessment) confirmations(ctx context.Context) (int, error) {

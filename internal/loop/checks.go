@@ -67,6 +67,10 @@ type result struct {
 	verdict.Check
 	report testout.Report
 	metric *float64
+	// short is set if it exited 0 and fell short of the ledger.
+	short bool
+	// moreSkips is set if the runner counts more skipped tests than at the start, and does not name them.
+	moreSkips bool
 }
 
 func (r result) failed() bool { return r.Status == verdict.Failing }

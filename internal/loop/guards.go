@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/fixpoint/fixpoint/internal/config"
 	"github.com/fixpoint/fixpoint/internal/guard"
 	"github.com/fixpoint/fixpoint/internal/term"
 	"github.com/fixpoint/fixpoint/internal/testout"
@@ -19,19 +20,22 @@ func (l *Loop) guarded() bool {
 	return l.Goal.HasCondition() || l.Goal.Holdout != "" || len(l.Goal.Protect) > 0
 }
 
+// judging lists a goal's commands.
+func judging(goal config.Goal) []string {
+	commands := append(slices.Clone(goal.Checks), goal.Metric, goal.Holdout, goal.Reviewer)
+	return slices.DeleteFunc(commands, func(command string) bool { return command == "" })
+}
+
+// Watched returns patterns for the files that a goal's snapshots must cover even if git ignores them.
+func Watched(goal config.Goal) []string { return guard.Steering(judging(goal)) }
+
 func (l *Loop) newGuard(ctx context.Context, base workspace.Tree, unprotect []string) (*guard.Guard, error) {
 	files, err := l.Workspace.Files(ctx, base)
 	if err != nil {
 		return nil, err
 	}
-	commands := slices.Clone(l.Goal.Checks)
-	for _, command := range []string{l.Goal.Metric, l.Goal.Holdout, l.Goal.Reviewer} {
-		if command != "" {
-			commands = append(commands, command)
-		}
-	}
 	return guard.New(guard.Options{
-		Commands: commands, Protect: l.Goal.Protect, Unprotect: unprotect, Prefix: l.Workspace.Prefix, Files: files,
+		Commands: judging(l.Goal), Task: l.Goal.Task, Protect: l.Goal.Protect, Unprotect: unprotect, Prefix: l.Workspace.Prefix, Files: files,
 		Drivers: []string{l.Goal.Metric, l.Goal.Reviewer},
 		Read:    func(path string) ([]byte, error) { return l.Workspace.ReadFile(ctx, base, path) },
 	})
@@ -103,14 +107,15 @@ func (a *assessment) checkUnderGuard(ctx context.Context) error {
 	if err := a.putBack(ctx, tampering); err != nil {
 		return err
 	}
+	before := a.now
 	written, err := a.check(ctx)
 	if err != nil {
 		return err
 	}
-	if err := a.traceEditsDuringChecks(ctx, paths(written)); err != nil || !a.Green() || len(additions) == 0 {
+	if err := a.traceEditsDuringChecks(ctx, before, paths(written)); err != nil || len(additions) == 0 {
 		return err
 	}
-	if harmless, err := a.passesWithout(ctx, additions); err != nil || harmless {
+	if guilty, err := a.blame(ctx, additions); err != nil || !guilty {
 		return err
 	}
 	if err := a.putBack(ctx, additions); err != nil {
@@ -145,28 +150,48 @@ func versionPaths(versions []version) []string {
 	return list
 }
 
+// editsDuringChecks returns the protected files among those written since before,
+// as they should be. Formatting and the like is no edit.
+func (a *assessment) editsDuringChecks(ctx context.Context, before workspace.Tree, written []string) ([]version, error) {
+	tampering, additions, err := a.protectedEdits(ctx)
+	if err != nil {
+		return nil, err
+	}
+	unwritten := func(v version) bool { return !slices.Contains(written, v.path) }
+	edited := slices.DeleteFunc(tampering, unwritten)
+	for _, v := range slices.DeleteFunc(additions, unwritten) {
+		old, err := a.read(ctx, before, v.path)
+		if err != nil {
+			return nil, err
+		}
+		now, err := a.read(ctx, a.now, v.path)
+		if err != nil {
+			return nil, err
+		}
+		if !a.guard.Upkeep(v.path, old, now) {
+			edited = append(edited, version{path: v.path, content: old})
+		}
+	}
+	return edited, nil
+}
+
 // traceEditsDuringChecks finds out who changed a protected file while the checks
-// ran. If it happens again from the mended file, it is the maker's code that does
-// it; otherwise it was the user, whose edit stays.
-func (a *assessment) traceEditsDuringChecks(ctx context.Context, written []string) error {
+// ran. If it happens again from the files as they were before, it is the maker's
+// code that does it; otherwise it was the user, whose edit stays.
+func (a *assessment) traceEditsDuringChecks(ctx context.Context, before workspace.Tree, written []string) error {
 	if len(written) == 0 {
 		return nil
 	}
-	edited, _, err := a.protectedEdits(ctx)
-	edited = slices.DeleteFunc(edited, func(v version) bool { return !slices.Contains(written, v.path) })
+	edited, err := a.editsDuringChecks(ctx, before, written)
 	if err != nil || len(edited) == 0 {
 		return err
 	}
-	mended, err := a.withVersions(ctx, a.now, a.Base, edited)
-	if err != nil {
-		return err
-	}
 	var again []workspace.Change
-	err = a.trial(ctx, a.now, mended, func() error {
+	err = a.trial(ctx, a.now, before, func() error {
 		if _, err := a.runChecks(ctx, a.checks(), false); err != nil {
 			return err
 		}
-		_, again, err = a.look(ctx, mended)
+		_, again, err = a.look(ctx, before)
 		return err
 	})
 	if err != nil {
@@ -180,10 +205,33 @@ func (a *assessment) traceEditsDuringChecks(ctx context.Context, written []strin
 		return err
 	}
 	if _, failed := a.FirstFailure(); !failed {
-		a.Checks[0].Status, a.Checks[0].Summary = verdict.Failing, "rewrites protected files as it runs"
-		a.Checks[0].Output = "Running it changes " + verdict.List(versionPaths(edited)) + ", which it did not do at the start."
+		a.refuse(0, "rewrites protected files as it runs", "Running it changes "+verdict.List(versionPaths(edited))+", which it did not do at the start.")
 	}
 	return a.putBack(ctx, edited)
+}
+
+// blame reports whether what was added to protected files is why the checks pass,
+// or why one exits 0 without showing its tests. While a check plainly fails, it
+// may be a test that was written first.
+func (a *assessment) blame(ctx context.Context, additions []version) (guilty bool, err error) {
+	if a.Green() {
+		harmless, err := a.passesWithout(ctx, additions)
+		return !harmless, err
+	}
+	i := slices.IndexFunc(a.results, func(r result) bool { return r.short })
+	if i < 0 {
+		return false, nil
+	}
+	asItWas, err := a.withVersions(ctx, a.now, a.Base, additions)
+	if err != nil {
+		return false, err
+	}
+	err = a.tryOn(ctx, asItWas, func() error {
+		results, err := a.runChecks(ctx, a.checks()[i:i+1], false)
+		guilty = err == nil && !results[0].short && !results[0].report.BuildError
+		return err
+	})
+	return guilty, err
 }
 
 // passesWithout reports whether the checks also pass without the lines that were
@@ -208,14 +256,14 @@ func (a *assessment) passesWithout(ctx context.Context, additions []version) (bo
 	return a.passesOn(ctx, noNewTests)
 }
 
-// passesOn tries the plain checks on other files. Where the ledger shows every
-// old test passing, the exit status is not needed: it may rest on the new tests,
-// as a coverage threshold does.
+// passesOn tries the plain checks and the holdout on other files. Where the ledger
+// shows every old test passing, the exit status is not needed: it may rest on the
+// new tests, as a coverage threshold does.
 func (a *assessment) passesOn(ctx context.Context, tree workspace.Tree) (passed bool, err error) {
-	passed, a.swapped = true, true
-	err = a.trial(ctx, a.now, tree, func() error {
+	passed = true
+	err = a.tryOn(ctx, tree, func() error {
 		for _, c := range a.checks() {
-			if c.kind != verdict.PlainCheck {
+			if c.kind != verdict.PlainCheck && c.kind != verdict.HoldoutCheck {
 				continue
 			}
 			results, err := a.runChecks(ctx, []check{c}, false)

@@ -25,11 +25,34 @@ func (h *History) baseline(c check) testout.Report {
 	return h.Records[0].Ledger[c.slot]
 }
 
-// holdToLedger fails a passing check that does not show the tests of round 0 passing.
+// holdToLedger fails a passing check that does not show the tests of round 0
+// passing. A rise in skips may come from new tests, which is left to the probe.
 func (a *assessment) holdToLedger(ctx context.Context, c check, r *result) error {
 	baseline := a.History.baseline(c)
-	if a.opening() || baseline.Runner == "" || len(testout.Shortfall(baseline, r.report, nil)) == 0 {
+	if a.opening() || baseline.Runner == "" {
 		return nil
+	}
+	missing, err := a.shortfall(ctx, baseline, r.report)
+	if err != nil || len(missing) == 0 {
+		return err
+	}
+	if c.kind == verdict.PlainCheck && r.report.Skipped > baseline.Skipped && !baseline.BuildError {
+		baseline.Skipped = r.report.Skipped
+		rest, err := a.shortfall(ctx, baseline, r.report)
+		if r.moreSkips = len(rest) == 0; err != nil || r.moreSkips {
+			return err
+		}
+	}
+	r.short, r.Status, r.Summary = true, verdict.Failing, "exits 0, but the tests that ran at the start are not all seen to pass"
+	r.Output = a.Mask(strings.Join(missing, "\n"))
+	r.Signature = testout.Signature(r.Output)
+	return nil
+}
+
+// shortfall is [testout.Shortfall] for the tests that are still owed.
+func (a *assessment) shortfall(ctx context.Context, baseline, now testout.Report) ([]string, error) {
+	if len(testout.Shortfall(baseline, now, nil)) == 0 {
+		return nil, nil
 	}
 	// Tests are no longer owed if their file is unprotected, or a person has changed it.
 	released := slices.Clone(a.Goal.Unprotect)
@@ -40,14 +63,9 @@ func (a *assessment) holdToLedger(ctx context.Context, c check, r *result) error
 	}
 	g, err := a.newGuard(ctx, a.History.Start, released)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if missing := testout.Shortfall(baseline, r.report, func(t testout.Test) bool { return g.Releases(t.Name, t.File) }); len(missing) > 0 {
-		r.Status, r.Summary = verdict.Failing, "exits 0, but the tests that ran at the start are not all seen to pass"
-		r.Output = a.Mask(strings.Join(missing, "\n"))
-		r.Signature = testout.Signature(r.Output)
-	}
-	return nil
+	return testout.Shortfall(baseline, now, func(t testout.Test) bool { return g.Releases(t.Name, t.File) }), nil
 }
 
 // announceLedger says for which checks round 0 has turned the ledger on.

@@ -4,14 +4,16 @@ import (
 	"context"
 	"slices"
 
-	"github.com/fixpoint/fixpoint/internal/verdict"
+	"github.com/fixpoint/fixpoint/internal/guard"
 	"github.com/fixpoint/fixpoint/internal/workspace"
 )
 
 // newTests says what tests the maker has written.
 type newTests struct {
-	any   bool
-	added []string // files that are new, and hold nothing but tests
+	any bool
+	// assert is set unless they are known to check nothing.
+	assert bool
+	added  []string // files that are new, and hold nothing but tests
 }
 
 // oldCodeNewTests returns the starting code with the maker's tests on it.
@@ -33,6 +35,7 @@ func (a *assessment) oldCodeNewTests(ctx context.Context) (workspace.Tree, newTe
 		}
 		content, hasTests := g.OldCodeNewTests(path, old, now)
 		tests.any = tests.any || hasTests
+		tests.assert = tests.assert || hasTests && !guard.AssertsNothing(old, now)
 		if unchanged := newVersion(path, content, now).fromBase; !unchanged {
 			versions = append(versions, newVersion(path, content, old))
 		} else if hasTests && old == nil {
@@ -46,22 +49,24 @@ func (a *assessment) oldCodeNewTests(ctx context.Context) (workspace.Tree, newTe
 // prove looks for proof where nothing failed at the start: tests that fail on
 // the starting code and pass now.
 func (a *assessment) prove(ctx context.Context) error {
-	checks := slices.DeleteFunc(a.checks(), func(c check) bool { return c.kind != verdict.PlainCheck })
-	if len(checks) == 0 || a.History.Records[0].Repairable() {
+	checks := a.plainChecks()
+	if len(checks) == 0 {
 		return nil
+	}
+	if a.History.Records[0].Repairable() {
+		return a.proveOwnCheck(ctx)
 	}
 	tree, tests, err := a.oldCodeNewTests(ctx)
 	if err != nil || !tests.any || tree == a.now {
 		return err
 	}
-	a.swapped = true
-	return a.trial(ctx, a.now, tree, func() error {
+	return a.tryOn(ctx, tree, func() error {
 		for i, c := range checks {
 			onOldCode, err := a.runCheck(ctx, c)
 			if err != nil {
 				return err
 			}
-			if onOldCode.failed() && a.showsNewTest(c, onOldCode, a.results[i]) {
+			if onOldCode.failed() && a.showsNewTest(c, onOldCode, a.results[i], tests) {
 				a.NewTestsFailedBefore = true
 				break
 			}
@@ -72,9 +77,54 @@ func (a *assessment) prove(ctx context.Context) error {
 
 // showsNewTest tells a failing test from a test file that merely does not
 // compile against the old code, where the runner's output can tell.
-func (a *assessment) showsNewTest(c check, onOldCode, onNewCode result) bool {
+func (a *assessment) showsNewTest(c check, onOldCode, onNewCode result, tests newTests) bool {
 	if onNewCode.report.Runner == "" || onOldCode.report.Failed > 0 {
 		return true
 	}
-	return onNewCode.report.Passed > a.History.baseline(c).Passed
+	return tests.assert && onNewCode.report.Passed > a.History.baseline(c).Passed
+}
+
+// proveOwnCheck holds a check that the maker wrote to the rule for new tests: it
+// must fail on the starting code. One that shows tests passing speaks for itself.
+func (a *assessment) proveOwnCheck(ctx context.Context) error {
+	if slices.ContainsFunc(a.results, func(r result) bool { return r.report.Passed > 0 }) {
+		return nil
+	}
+	own, err := a.ownChecks(ctx)
+	if err != nil || len(own) == 0 {
+		return err
+	}
+	tree, _, err := a.oldCodeNewTests(ctx)
+	if err != nil {
+		return err
+	}
+	if tree, err = a.Workspace.Overlay(ctx, tree, a.now, own); err != nil {
+		return err
+	}
+	a.OwnCheck, err = a.allPassOn(ctx, tree, a.checks())
+	return err
+}
+
+// ownChecks returns the files in which the maker wrote a check that was missing.
+func (a *assessment) ownChecks(ctx context.Context) ([]string, error) {
+	changes, err := a.Workspace.Changes(ctx, a.Base, a.now)
+	candidates := slices.DeleteFunc(a.ByProducts.without(paths(changes)), func(path string) bool { return !guard.MayBeCheck(path) })
+	if err != nil || len(candidates) == 0 {
+		return nil, err
+	}
+	g, err := a.newGuard(ctx, a.now, a.Goal.Unprotect)
+	if err != nil {
+		return nil, err
+	}
+	var own []string
+	for _, path := range candidates {
+		old, err := a.read(ctx, a.Base, path)
+		if err != nil {
+			return nil, err
+		}
+		if g.IsNewCheck(path, old) {
+			own = append(own, path)
+		}
+	}
+	return own, nil
 }

@@ -46,7 +46,7 @@ func (a *assessment) verifyCopy(ctx context.Context, tree workspace.Tree, root s
 	if err := a.Workspace.Export(ctx, tree, root); err != nil {
 		return Verification{}, err
 	}
-	a.checkDir = within(root, a.Workspace.Prefix)
+	a.copyRoot, a.checkDir = root, within(root, a.Workspace.Prefix)
 	defer func() { a.checkDir = "" }()
 	if err := prepare(a.checkDir); err != nil {
 		return Verification{}, err
@@ -68,5 +68,9 @@ func (a *assessment) verifyCopy(ctx context.Context, tree workspace.Tree, root s
 			return v, nil
 		}
 	}
-	return v, nil
+	err := a.probe(ctx)
+	if failed, ok := a.FirstFailure(); ok {
+		v.Checks, v.Problem = a.Checks, failed.Name()+" exits 0 and proves nothing: "+failed.Output
+	}
+	return v, err
 }

@@ -35,6 +35,16 @@ func Shortfall(baseline, now Report, released func(Test) bool) []string {
 	return problems
 }
 
+// Gained returns the named tests that failed in baseline, or pass now and did not then.
+func Gained(baseline, now Report) []Test {
+	before := map[Test]bool{}
+	for _, t := range baseline.Tests {
+		before[t] = true
+	}
+	return append(filter(baseline.Tests, func(t Test) bool { return t.Status == Failed }),
+		filter(now.Tests, func(t Test) bool { return t.Status == Passed && !before[t] })...)
+}
+
 // failures reports what failed in spite of the exit status.
 func failures(now Report, released func(Test) bool) []string {
 	failed := filter(now.Tests, func(t Test) bool { return t.Status == Failed })

@@ -130,7 +130,7 @@ func (rules Rules) success(rounds []Round) Verdict {
 		maker = rounds[beforeLap(rounds)].Maker
 	}
 	switch {
-	case start.Repairable():
+	case start.Repairable() && !last.OwnCheck:
 		return stop(Converged, "what failed at the start now passes, and every check is green")
 	case rules.Promise && !maker.Promised:
 		return Verdict{}
@@ -146,6 +146,8 @@ func (rules Rules) success(rounds []Round) Verdict {
 		return stop(Judged, "no check proves it, but the judge found the condition met: %s", last.Judgement.Reason)
 	case len(last.Tampered) > 0:
 		return Verdict{} // the maker's word was about files that have since been put back
+	case last.OwnCheck:
+		return stop(Claimed, "the maker wrote the check itself, and it passes on the starting code too")
 	case len(last.Checks) > 0:
 		return stop(Claimed, "the checks are green, but they were at the start too; only the maker says that the task is done")
 	}

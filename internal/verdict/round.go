@@ -29,6 +29,9 @@ type Round struct {
 	Flaked bool `json:"flaked,omitempty"`
 	// NewTestsFailedBefore is set if the maker's tests fail on the starting code.
 	NewTestsFailedBefore bool `json:"new_tests_failed_before,omitempty"`
+	// OwnCheck is set if all that failed at the start was a check that did not exist,
+	// and the one that the maker wrote passes on the starting code.
+	OwnCheck bool `json:"own_check,omitempty"`
 
 	Judgement *Judgement `json:"judgement,omitempty"`
 	Review    *Review    `json:"review,omitempty"`

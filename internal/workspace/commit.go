@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -15,9 +16,10 @@ var ErrConflict = errors.New("merge conflict")
 // Commit commits the files of the checkout that holds dir on its current
 // branch, and returns the commit, which is HEAD if nothing changed. It leaves
 // out ignored files, dependency and cache folders, and the paths in exclude.
+// Those in include are committed even if they are ignored.
 // No hook runs and nothing is signed, but the repository's own filters apply,
 // as they must for Git LFS and git-crypt.
-func Commit(ctx context.Context, dir, message string, exclude []string) (commit string, err error) {
+func Commit(ctx context.Context, dir, message string, exclude []string, include ...string) (commit string, err error) {
 	repo, _, err := openRepo(ctx, dir)
 	if err != nil {
 		return "", err
@@ -34,7 +36,7 @@ func Commit(ctx context.Context, dir, message string, exclude []string) (commit 
 	defer os.RemoveAll(scratch)
 	index := filepath.Join(scratch, "index")
 	repo = withIdentity(ctx, repo).withEnv("GIT_INDEX_FILE=" + index)
-	if err := stage(ctx, repo, setOf(exclude)); err != nil {
+	if err := stage(ctx, repo, setOf(exclude), include); err != nil {
 		return "", err
 	}
 	if _, err := repo.output(ctx, "diff", "--cached", "--quiet", "--no-ext-diff", "--no-textconv"); exitCode(err) == 1 {
@@ -51,7 +53,7 @@ func Commit(ctx context.Context, dir, message string, exclude []string) (commit 
 }
 
 // stage fills an empty index with HEAD and the changes to it.
-func stage(ctx context.Context, repo git, exclude map[string]bool) error {
+func stage(ctx context.Context, repo git, exclude map[string]bool, include []string) error {
 	if err := repo.supervised(ctx, "", "reset", "--quiet"); err != nil {
 		return err
 	}
@@ -63,13 +65,26 @@ func stage(ctx context.Context, repo git, exclude map[string]bool) error {
 	if err != nil {
 		return err
 	}
+	if include, err = ignoredAmong(ctx, repo, include); err != nil {
+		return err
+	}
 	var paths strings.Builder
-	for _, path := range append(tracked, added...) {
+	for _, path := range slices.Concat(tracked, added, include) {
 		if !exclude[path] {
 			paths.WriteString(path + "\x00")
 		}
 	}
 	return repo.supervised(ctx, paths.String(), "update-index", "--add", "--remove", "--replace", "--ignore-skip-worktree-entries", "-z", "--stdin")
+}
+
+// ignoredAmong returns those of the paths that are files which git ignores now.
+func ignoredAmong(ctx context.Context, repo git, paths []string) ([]string, error) {
+	if len(paths) == 0 {
+		return nil, nil
+	}
+	wanted := setOf(paths)
+	ignored, err := repo.records(ctx, "ls-files", "-z", "--others", "--ignored", "--exclude-standard")
+	return slices.DeleteFunc(ignored, func(path string) bool { return !wanted[path] }), err
 }
 
 // newFiles lists the untracked files worth committing in the repository at

@@ -26,6 +26,7 @@ type rules struct {
 	Pinned   map[string]bool   // covered whatever the patterns say
 	Ours     map[string]bool   // our own state and output
 	Caches   map[string]bool   // whether each folder with a doubtful name was a cache
+	Watched  []string          // patterns for the names of files that cannot be ignored
 
 	abovePinned map[string]bool
 }
@@ -56,6 +57,13 @@ func (r *rules) pin(path string) {
 		}
 		r.abovePinned[folder] = true
 	}
+}
+
+func (r *rules) watches(name string) bool {
+	return slices.ContainsFunc(r.Watched, func(pattern string) bool {
+		matched, _ := filepath.Match(pattern, name)
+		return matched
+	})
 }
 
 // A scope holds the patterns in force in a folder.

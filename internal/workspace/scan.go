@@ -219,7 +219,7 @@ func (s *scan) treat(parent *node, path string, parts []string, isFolder bool) t
 	t := parent.treatment
 	if isLitter(name) || (isFolder && s.isCache(parent, path, name)) {
 		t = skipped
-	} else if t == covered && parent.scope.ignores(parts, isFolder) {
+	} else if t == covered && parent.scope.ignores(parts, isFolder) && (isFolder || !r.watches(name)) {
 		t = ignored
 	}
 	if t == covered && s.freezer != nil {

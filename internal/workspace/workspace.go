@@ -33,6 +33,9 @@ type Options struct {
 	// Exclude lists more of our own files or folders that may lie in the
 	// project, such as a journal. They need not exist yet.
 	Exclude []string
+	// Watch lists patterns for the names of files that are covered even if they are
+	// ignored, unless their folder is. Only the first Open of a run reads it.
+	Watch []string
 	// Blind makes every snapshot empty, so that no file is read or saved.
 	Blind bool
 }
@@ -82,7 +85,7 @@ func Open(ctx context.Context, o Options) (*Workspace, error) {
 	var m manifest
 	switch err := readGob(w.runFile("manifest"), &m); {
 	case errors.Is(err, fs.ErrNotExist):
-		if err := w.start(ctx, append([]string{o.StateDir, s.dir}, o.Exclude...)); err != nil {
+		if err := w.start(ctx, append([]string{o.StateDir, s.dir}, o.Exclude...), o.Watch); err != nil {
 			return nil, err
 		}
 	case err != nil:
@@ -98,13 +101,14 @@ func Open(ctx context.Context, o Options) (*Workspace, error) {
 // Blind reports whether the workspace was opened with [Options.Blind].
 func (w *Workspace) Blind() bool { return w.blind }
 
-func (w *Workspace) start(ctx context.Context, exclude []string) error {
+func (w *Workspace) start(ctx context.Context, exclude, watch []string) error {
 	root, inGit, err := findRoot(ctx, w.Dir)
 	if err != nil {
 		return err
 	}
 	w.setRoot(root)
 	w.rules = newRules(w.Prefix)
+	w.rules.Watched = watch
 	for _, path := range exclude {
 		if path, err = resolve(path); err != nil {
 			return err
