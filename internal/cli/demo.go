@@ -15,14 +15,17 @@ import (
 )
 
 func (a *app) demoCommand() *cobra.Command {
-	return &cobra.Command{
+	var withUI bool
+	var addr string
+	cmd := &cobra.Command{
 		Use:   "demo",
 		Short: "Watch a loop refuse a false \"done\" and prove a real fix, with no key",
 		Long: `Makes a small broken project in a temporary directory and repairs it. The model
 is scripted; the loop, the tools and the checks are the real ones. It needs no key
 and no network, and leaves nothing behind.`,
-		Example: "  fixpoint demo",
-		Args:    cobra.NoArgs,
+		Example: `  fixpoint demo
+  fixpoint demo --ui`,
+		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			temp, err := os.MkdirTemp("", "fixpoint-demo-")
 			if err != nil {
@@ -30,9 +33,15 @@ and no network, and leaves nothing behind.`,
 			}
 			defer os.RemoveAll(temp)
 			defer a.close()
+			if withUI {
+				return a.tour(cmd.Context(), temp, addr)
+			}
 			return a.demo(cmd.Context(), temp)
 		},
 	}
+	cmd.Flags().BoolVar(&withUI, "ui", false, "open the dashboard on scripted runs of every outcome")
+	cmd.Flags().StringVar(&addr, "addr", anyLocalPort, "with --ui, the `HOST:PORT` to listen on")
+	return cmd
 }
 
 // useScriptedModel points this process at a scripted model and a store of its

@@ -12,16 +12,18 @@ import (
 
 	"github.com/fixpoint/fixpoint/internal/report"
 	"github.com/fixpoint/fixpoint/internal/term"
+	"github.com/fixpoint/fixpoint/internal/web"
 )
 
 func (a *app) reportCommand() *cobra.Command {
 	since := daysAgo(7)
-	var asJSON bool
+	var asJSON, asHTML bool
 	cmd := &cobra.Command{
 		Use:   "report",
 		Short: "Review tools and loops, and say what to change",
 		Example: `  fixpoint report
-  fixpoint report --since 30d --json`,
+  fixpoint report --since 30d --json
+  fixpoint report --html > week.html`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			j, err := a.journal(cmd.Context())
@@ -34,12 +36,15 @@ func (a *app) reportCommand() *cobra.Command {
 				return err
 			case asJSON:
 				return printJSON(a, r)
+			case asHTML:
+				return web.WriteReport(a.stdout, r)
 			}
 			return a.printReport(r)
 		},
 	}
 	cmd.Flags().Var(&since, "since", "review from then, such as 30d or 2026-12-01, against as long a period before")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON object")
+	addHTMLFlag(cmd, &asHTML)
 	return cmd
 }
 

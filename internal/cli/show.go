@@ -8,29 +8,53 @@ import (
 
 	"github.com/fixpoint/fixpoint/internal/journal"
 	"github.com/fixpoint/fixpoint/internal/term"
+	"github.com/fixpoint/fixpoint/internal/web"
 )
 
 // fullOutput is how many lines of a failure `show` prints.
 const fullOutput = 60
 
 func (a *app) showCommand() *cobra.Command {
-	var asJSON bool
+	var asJSON, asHTML bool
 	cmd := &cobra.Command{
 		Use:   "show RUN",
 		Short: "Show how a run went, round by round",
 		Example: `  fixpoint show 7k2m
-  fixpoint show 7k2m --json`,
+  fixpoint show 7k2m --json
+  fixpoint show 7k2m --html > run.html`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			_, run, err := a.findRun(cmd.Context(), args[0])
 			if err != nil {
 				return err
 			}
+			if asHTML {
+				return a.shareRun(cmd.Context(), run)
+			}
 			return a.show(cmd.Context(), run, asJSON)
 		},
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the stop object, with the rounds under \"history\"")
+	addHTMLFlag(cmd, &asHTML)
 	return cmd
+}
+
+func addHTMLFlag(cmd *cobra.Command, asHTML *bool) {
+	cmd.Flags().BoolVar(asHTML, "html", false, "print one self-contained page, to share")
+	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
+		if asJSON, _ := cmd.Flags().GetBool("json"); asJSON && *asHTML {
+			return usagef("give --json or --html, not both")
+		}
+		return nil
+	}
+}
+
+func (a *app) shareRun(ctx context.Context, run journal.Run) error {
+	engine, err := a.engine(ctx)
+	if err != nil {
+		return err
+	}
+	return web.WriteRun(ctx, a.stdout, engine, run)
 }
 
 func (a *app) show(ctx context.Context, run journal.Run, asJSON bool) error {

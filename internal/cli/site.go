@@ -2,14 +2,15 @@ package cli
 
 import (
 	"crypto/rand"
+	"fmt"
 	"net"
-	"net/url"
 	"os"
 	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/fixpoint/fixpoint/internal/term"
 	"github.com/fixpoint/fixpoint/internal/web"
 )
 
@@ -51,5 +52,20 @@ func (s site) url() string {
 	return "http://" + s.address().String()
 }
 
-// link signs its reader in.
-func (s site) link() string { return s.url() + "/?token=" + url.QueryEscape(s.token) }
+// link signs its reader in, unless the token is the user's own, which is never printed.
+func (s site) link() string {
+	if !s.generated {
+		return s.url()
+	}
+	return s.url() + "/?token=" + s.token
+}
+
+// announce prints the address alone on stdout, where a script can read it.
+func (a *app) announce(s site) {
+	fmt.Fprintln(a.stdout, s.link())
+	if s.generated {
+		a.progress.Line(term.Faint, "Open that address; it signs you in. Ctrl-C stops the dashboard.")
+	} else {
+		a.progress.Line(term.Faint, "Open that address and sign in with %s. Ctrl-C stops the dashboard.", web.TokenVariable)
+	}
+}

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/spf13/cobra"
 
@@ -50,12 +49,6 @@ func (a *app) ui(ctx context.Context, site site) error {
 	if err != nil {
 		a.progress.Line(term.Warn, "no loops will be shown: %v", err)
 	}
-	if site.generated {
-		fmt.Fprintln(a.stdout, site.link())
-		a.progress.Line(term.Faint, "Open that address; it signs you in. Ctrl-C stops the dashboard.")
-	} else {
-		fmt.Fprintln(a.stdout, site.url())
-		a.progress.Line(term.Faint, "Open that address and sign in with %s. Ctrl-C stops the dashboard.", web.TokenVariable)
-	}
+	a.announce(site)
 	return web.New(web.Options{Engine: engine, Project: project, Token: site.token, Hosts: site.hosts}).Serve(ctx, site.listener)
 }

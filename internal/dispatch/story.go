@@ -4,9 +4,9 @@ import (
 	"context"
 	"fmt"
 	"math"
-	"strconv"
 	"time"
 
+	"github.com/fixpoint/fixpoint/internal/config"
 	"github.com/fixpoint/fixpoint/internal/journal"
 	"github.com/fixpoint/fixpoint/internal/loop"
 	"github.com/fixpoint/fixpoint/internal/proc"
@@ -123,10 +123,7 @@ func (s Story) Next() []Step {
 	if s.Workflow != nil && (run.Outcome == verdict.Failed || run.Outcome == verdict.NeedsDecision) {
 		return []Step{step("resume", "", "try again what failed; finished steps are not repeated"), step("show", "", "see every failure")}
 	}
-	var more string
-	if run.Rounds >= goal.MaxRounds {
-		more = " --max-rounds " + strconv.Itoa(run.Rounds+max(goal.MaxRounds, 2))
-	}
+	more := limitFlags(goal, s.HigherLimits())
 	diff, undo := step("diff", "", "see the change"), step("undo", "", "revert it")
 	advise := step("resume", more+` --note "..."`, "go on with a hint")
 	switch run.Outcome {
@@ -148,9 +145,9 @@ func (s Story) Next() []Step {
 	case verdict.MaxRounds:
 		return []Step{step("resume", more, "give it more rounds"), diff}
 	case verdict.MaxTurns:
-		return []Step{step("resume", more+" --max-turns "+strconv.Itoa(2*goal.MaxTurns), "give it more turns")}
+		return []Step{step("resume", more, "give it more turns")}
 	case verdict.OverBudget:
-		return []Step{step("resume", more+s.higherBudget(), "go on with a higher limit")}
+		return []Step{step("resume", more, "go on with a higher limit")}
 	case verdict.Stalled, verdict.Oscillating:
 		return []Step{advise, diff}
 	case verdict.Waiting:
@@ -168,14 +165,39 @@ func (s Story) Next() []Step {
 	return nil
 }
 
-// higherBudget returns the flag that doubles whichever limit was reached.
-func (s Story) higherBudget() string {
+// HigherLimits returns the run's goal with room to go on: whichever limits it
+// reached are about doubled.
+func (s Story) HigherLimits() config.Goal {
 	run, goal := s.Run, s.Job.Goal
-	switch {
-	case run.Active.Seconds() >= math.Floor(time.Duration(goal.Timeout).Seconds()):
-		return " --timeout " + (2 * goal.Timeout).String()
-	case goal.MaxBudgetTokens > 0 && (goal.MaxBudgetUSD == 0 || run.Usage.Total() >= goal.MaxBudgetTokens):
-		return fmt.Sprintf(" --max-budget-tokens %d", 2*max(goal.MaxBudgetTokens, run.Usage.Total()))
+	if run.Rounds >= goal.MaxRounds {
+		goal.MaxRounds = run.Rounds + max(goal.MaxRounds, 2)
 	}
-	return fmt.Sprintf(" --max-budget-usd %g", math.Ceil(200*max(goal.MaxBudgetUSD, run.KnownCostUSD))/100)
+	switch {
+	case run.Outcome == verdict.MaxTurns:
+		goal.MaxTurns *= 2
+	case run.Outcome != verdict.OverBudget:
+	case run.Active.Seconds() >= math.Floor(time.Duration(goal.Timeout).Seconds()):
+		goal.Timeout *= 2
+	case goal.MaxBudgetTokens > 0 && (goal.MaxBudgetUSD == 0 || run.Usage.Total() >= goal.MaxBudgetTokens):
+		goal.MaxBudgetTokens = 2 * max(goal.MaxBudgetTokens, run.Usage.Total())
+	default:
+		goal.MaxBudgetUSD = math.Ceil(200*max(goal.MaxBudgetUSD, run.KnownCostUSD)) / 100
+	}
+	return goal
+}
+
+// limitFlags returns the flags that turn one goal's limits into another's.
+func limitFlags(from, to config.Goal) string {
+	return changedFlag("max-rounds", from.MaxRounds, to.MaxRounds) +
+		changedFlag("max-turns", from.MaxTurns, to.MaxTurns) +
+		changedFlag("timeout", from.Timeout, to.Timeout) +
+		changedFlag("max-budget-tokens", from.MaxBudgetTokens, to.MaxBudgetTokens) +
+		changedFlag("max-budget-usd", from.MaxBudgetUSD, to.MaxBudgetUSD)
+}
+
+func changedFlag[T comparable](name string, from, to T) string {
+	if from == to {
+		return ""
+	}
+	return fmt.Sprintf(" --%s %v", name, to)
 }

@@ -42,7 +42,7 @@ func (s *Server) guard(next http.Handler) http.Handler {
 		r.Body = http.MaxBytesReader(w, r.Body, maxBody)
 		switch {
 		case !s.knowsHost(r.Host):
-			s.fail(w, r, problemf(http.StatusForbidden, "this server does not answer to the name %q; if that is its name, start it with --allow-host", hostName(r.Host)))
+			http.Error(w, "This server does not answer to that host name. If it is its own, start it with --allow-host NAME.", http.StatusForbidden)
 		case crossOrigin.Check(r) != nil:
 			s.fail(w, r, problemf(http.StatusForbidden, "a request from another origin cannot change anything"))
 		case !isAPI(r) && (r.Method == http.MethodPost || r.URL.Query().Has("token")):
@@ -122,5 +122,9 @@ func (s *Server) signIn(w http.ResponseWriter, r *http.Request) {
 
 func (s *Server) askForToken(w http.ResponseWriter, r *http.Request, complaint string) {
 	w.Header().Set("WWW-Authenticate", `Bearer realm="fixpoint"`)
-	s.fail(w, r, problemf(http.StatusUnauthorized, "send Authorization: Bearer $%s, or sign in again", TokenVariable))
+	if isAPI(r) {
+		s.fail(w, r, problemf(http.StatusUnauthorized, "send Authorization: Bearer $%s, or sign in again", TokenVariable))
+		return
+	}
+	writePage(w, http.StatusUnauthorized, page{Title: "Sign in", template: "sign-in", data: complaint, Bare: true})
 }

@@ -2,7 +2,6 @@ package web
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/fixpoint/fixpoint/internal/verdict"
 )
@@ -46,7 +45,7 @@ func lookOf(outcome verdict.Outcome) look {
 }
 
 // Label is the outcome in words.
-func (l look) Label() string { return capital(strings.ReplaceAll(string(l.Outcome), "_", " ")) }
+func (l look) Label() string { return capital(words(string(l.Outcome))) }
 
 // The names of groups of outcomes.
 const (
@@ -62,4 +61,25 @@ func outcomesNamed(name string) (outcomes []verdict.Outcome) {
 		}
 	}
 	return outcomes
+}
+
+// A share is one outcome's part of a bar. Start and Width are fractions of it.
+type share struct {
+	Look         look
+	Runs         int
+	Start, Width float64
+}
+
+func outcomeShares(counts map[verdict.Outcome]int) (shares []share) {
+	var total, start float64
+	for _, n := range counts {
+		total += float64(n)
+	}
+	for _, l := range looks {
+		if n := counts[l.Outcome]; n > 0 {
+			shares = append(shares, share{l, n, start, float64(n) / total})
+			start += float64(n) / total
+		}
+	}
+	return shares
 }

@@ -1,6 +1,7 @@
 package web
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"iter"
@@ -13,6 +14,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/fixpoint/fixpoint/internal/config"
+	"github.com/fixpoint/fixpoint/internal/event"
 	"github.com/fixpoint/fixpoint/internal/journal"
 )
 
@@ -62,11 +64,9 @@ func (q *query) number(name string) int {
 
 // since is the zero time if the parameter is absent and there is no default.
 func (q *query) since(byDefault string) time.Time {
-	text := q.text("since")
+	text := cmp.Or(q.text("since"), byDefault)
 	if text == "" {
-		if text = byDefault; text == "" {
-			return time.Time{}
-		}
+		return time.Time{}
 	}
 	since, err := config.ParsePast(text)
 	if err != nil {
@@ -98,6 +98,20 @@ func (s *Server) streamRuns(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	streamArray(s, w, r, s.journal.All(r.Context(), filter))
+}
+
+func (s *Server) streamEvents(w http.ResponseWriter, r *http.Request) {
+	q := queryOf(r)
+	filter := journal.EventFilter{After: int64(q.number("after")), Limit: q.number("limit"), Scope: q.text("scope")}
+	for _, kind := range q.list("kind") {
+		filter.Kinds = append(filter.Kinds, event.Kind(kind))
+	}
+	run, err := s.findRun(r)
+	if err = cmp.Or(q.err, err); err != nil {
+		s.fail(w, r, err)
+		return
+	}
+	streamArray(s, w, r, s.journal.Events(r.Context(), run.ID, filter))
 }
 
 // streamArray answers with a JSON array without holding it in memory.

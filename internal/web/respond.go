@@ -1,6 +1,7 @@
 package web
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -43,7 +44,45 @@ func statusOf(err error) int {
 }
 
 func (s *Server) fail(w http.ResponseWriter, r *http.Request, err error) {
-	writeJSON(w, statusOf(err), map[string]string{"error": err.Error()})
+	status := statusOf(err)
+	if isAPI(r) {
+		writeJSON(w, status, map[string]string{"error": err.Error()})
+		return
+	}
+	title := http.StatusText(status)
+	writePage(w, status, page{Title: title, template: "error", data: struct{ Title, Text string }{title, err.Error()}})
+}
+
+// api answers with what load returns, as JSON.
+func api[T any](s *Server, load func(*http.Request) (T, error)) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if value, err := load(r); err != nil {
+			s.fail(w, r, err)
+		} else {
+			writeJSON(w, http.StatusOK, value)
+		}
+	}
+}
+
+// ofRun gives load the run that the path names.
+func ofRun[T any](s *Server, load func(*http.Request, journal.Run) (T, error)) func(*http.Request) (T, error) {
+	return func(r *http.Request) (none T, err error) {
+		run, err := s.findRun(r)
+		if err != nil {
+			return none, err
+		}
+		return load(r, run)
+	}
+}
+
+// findRun takes the run's id, or the start of it, from the path or else the query.
+func (s *Server) findRun(r *http.Request) (journal.Run, error) {
+	q := queryOf(r)
+	name := q.checked("run", cmp.Or(r.PathValue("run"), q.text("run")))
+	if q.err != nil {
+		return journal.Run{}, q.err
+	}
+	return s.journal.Find(r.Context(), name)
 }
 
 func writeJSON[T any](w http.ResponseWriter, status int, value T) {

@@ -49,6 +49,37 @@ func New(options Options) *Server {
 func (s *Server) routes() *http.ServeMux {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /api/runs", s.streamRuns)
+	mux.HandleFunc("GET /api/runs/{run}", api(s, ofRun(s, s.runDetail)))
+	mux.HandleFunc("GET /api/runs/{run}/events", s.streamEvents)
+	mux.HandleFunc("GET /api/runs/{run}/diff", api(s, ofRun(s, s.runDiff)))
+	mux.HandleFunc("POST /api/runs/{run}/approve", act(s, s.approve))
+	mux.HandleFunc("POST /api/runs/{run}/deny", act(s, s.deny))
+	mux.HandleFunc("POST /api/runs/{run}/resume", act(s, s.resume))
+	mux.HandleFunc("POST /api/runs/{run}/accept", act(s, s.accept))
+	mux.HandleFunc("POST /api/runs/{run}/stop", act(s, s.stop))
+	mux.HandleFunc("POST /api/runs/{run}/dismiss", act(s, s.dismiss))
+	mux.HandleFunc("GET /api/overview", api(s, s.overview))
+	mux.HandleFunc("GET /api/changes", s.streamChanges)
+	mux.HandleFunc("GET /api/loops", api(s, s.loops))
+	mux.HandleFunc("POST /api/loops/{loop}/{action}", api(s, s.controlLoop))
+	mux.HandleFunc("GET /api/usage", api(s, s.usage))
+	mux.HandleFunc("GET /api/report", api(s, s.report))
+	mux.HandleFunc("GET /api/lessons", api(s, s.lessons))
+
+	mux.HandleFunc("GET /{$}", s.livePage(s.homePage))
+	mux.HandleFunc("GET /runs", s.livePage(s.runsPage))
+	mux.HandleFunc("GET /runs/{run}", s.livePage(ofRun(s, s.summaryPage)))
+	mux.HandleFunc("GET /runs/{run}/changes", s.livePage(ofRun(s, s.changesPage)))
+	mux.HandleFunc("GET /runs/{run}/transcript", s.livePage(ofRun(s, s.transcriptPage)))
+	mux.HandleFunc("GET /loops", s.livePage(s.loopsPage))
+	mux.HandleFunc("GET /workflows", s.livePage(s.workflowsPage))
+	mux.HandleFunc("GET /usage", s.page(s.usagePage))
+	mux.HandleFunc("GET /report", s.page(s.reportPage))
+	mux.HandleFunc("GET /lessons", s.page(s.lessonsPage))
+	mux.Handle("GET /static/{file}", http.FileServerFS(files))
+	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
+		s.fail(w, r, problemf(http.StatusNotFound, "nothing here answers %s %s", r.Method, r.URL.Path))
+	})
 	return mux
 }
 
