@@ -97,7 +97,13 @@ func JobOf(run journal.Run) (Job, error) {
 // encode returns the job as it may be stored, and whether that hides anything.
 func (j Job) encode() (spec json.RawMessage, masked bool, err error) {
 	project := *j.Project
-	project.Loops, project.Notify, project.Defaults = nil, config.Notify{}, config.Goal{}
+	project.Loops, project.Notify, project.Defaults = map[string]config.Loop{}, config.Notify{}, config.Goal{NoSandbox: project.Defaults.NoSandbox}
+	// Trust was granted to the whole file, so all that asked for it must stay.
+	for name, loop := range j.Project.Loops {
+		if loop.NoSandbox {
+			project.Loops[name] = config.Loop{Goal: config.Goal{NoSandbox: true}}
+		}
+	}
 	j.Project = &project
 	secrets, err := j.masker(false)
 	if err != nil {
