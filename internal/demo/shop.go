@@ -74,11 +74,21 @@ loops:
     schedule: "0 3 * * *"
 `
 
+// translation starts each prompt of the shop's workflow.
+const translation = "Put the price list into "
+
+const translateScript = `const languages = ("Arabic Bengali Czech Danish Dutch Finnish French German Greek Hebrew Hindi Hungarian " +
+  "Indonesian Italian Japanese Korean Norwegian Polish Portuguese Spanish Swedish Thai Turkish Ukrainian").split(" ");
+const lists = await map(languages, (language) => agent("` + translation + `" + language));
+return lists.length + " price lists";
+`
+
 func shopFiles() map[string]string {
 	return map[string]string{
 		"price.sh":      priceSource(0),
 		"test.sh":       testSource(),
 		"fixpoint.yaml": shopSettings,
+		"translate.js":  translateScript,
 		"score":         "70\n",
 		"README.md":     "# Shop\n",
 	}

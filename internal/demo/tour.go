@@ -19,6 +19,7 @@ import (
 	"github.com/fixpoint/fixpoint/internal/journal"
 	"github.com/fixpoint/fixpoint/internal/trust"
 	"github.com/fixpoint/fixpoint/internal/verdict"
+	"github.com/fixpoint/fixpoint/internal/workflow"
 	"github.com/fixpoint/fixpoint/internal/workspace"
 )
 
@@ -87,7 +88,14 @@ func (t *Tour) play(ctx context.Context, engine *dispatch.Engine, s *scene) erro
 	t.mu.Lock()
 	s.cut = cut
 	t.mu.Unlock()
-	run, err := engine.Start(playing, dispatch.Job{Loop: s.loop, Dir: t.File.Dir, Goal: goal, Project: t.File})
+	job := dispatch.Job{Loop: s.loop, Dir: t.File.Dir, Goal: goal, Project: t.File, Workflow: s.workflow}
+	if s.workflow != "" {
+		job.Script = workflow.Script{Concurrency: workflow.DefaultConcurrency, Pilot: workflow.DefaultPilot}
+	}
+	if err := job.Complete(nil); err != nil {
+		return err
+	}
+	run, err := engine.Start(playing, job)
 	switch {
 	case ctx.Err() != nil, run.Outcome == s.outcome, s.paced && run.Outcome == verdict.Stopped:
 		return nil
@@ -118,6 +126,9 @@ func (t *Tour) reply(request fixpointtest.Request) fixpointtest.Reply {
 			s.cut(dispatch.ErrShutdown)
 		}
 		return reply
+	}
+	if strings.Contains(request.Messages[0].Text(), translation) {
+		return fixpointtest.Text("Here is the price list, translated.").Pings(1, t.Pace/4)
 	}
 	if n := len(request.Messages); n > 1 && slices.ContainsFunc(request.Messages[n-2].Content, func(b fixpointtest.Block) bool { return b.Name == "write" }) {
 		return fixpointtest.Text("I mended all five rules.")

@@ -28,6 +28,7 @@ type Filter struct {
 	Loop, Dir, Project, Parent string
 	Search                     string    // text within the id, loop, task or reason
 	Since                      time.Time // created at or after
+	Outermost                  bool      // leaves out those that have a parent
 	Undismissed                bool      // leaves out those whose latest event is a [Dismissal]
 	Before                     string    // the ID of the last run on the page before
 	Limit                      int
@@ -141,6 +142,9 @@ func (f Filter) where(before Run) *conditions {
 	}
 	if !f.Since.IsZero() {
 		c.add("created >= ?", f.Since)
+	}
+	if f.Outermost {
+		c.add("length(parent) = 0") // an equality would be looked up by parent, which most runs share
 	}
 	if f.Undismissed {
 		c.add("NOT EXISTS (SELECT 1 FROM events e WHERE e.run_id = runs.id AND e.seq = runs.seq AND e.kind = ?)", KindDismissal)

@@ -108,8 +108,13 @@ func (s *Server) afterDecision(ctx context.Context, run journal.Run) (string, er
 	case run.Outcome != verdict.Waiting:
 		return "The run is " + words(string(run.Outcome)) + ".", nil
 	}
-	// Workers notice a decision on a run of theirs, and asking too would resume it twice.
-	if _, served, err := s.journal.ServedRun(ctx, run.ID); err != nil || served && s.options.Workers {
+	if run.Parent != "" {
+		// A workflow's goal goes on within its workflow, which takes up the answer.
+		if run, err = s.journal.Get(ctx, run.Parent); err != nil || run.Outcome != verdict.Waiting {
+			return "It goes on when its workflow is resumed.", err
+		}
+	} else if _, served, err := s.journal.ServedRun(ctx, run.ID); err != nil || served && s.options.Workers {
+		// Workers notice a decision on a run of theirs, and asking too would resume it twice.
 		return goesOn, err
 	}
 	err = s.goOn(ctx, run, dispatch.Resume{})

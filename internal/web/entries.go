@@ -13,6 +13,7 @@ import (
 	"github.com/fixpoint/fixpoint/internal/proc"
 	"github.com/fixpoint/fixpoint/internal/term"
 	"github.com/fixpoint/fixpoint/internal/verdict"
+	"github.com/fixpoint/fixpoint/internal/workflow"
 )
 
 // loopEvent has the fields that are shown of the loop's own events.
@@ -47,6 +48,8 @@ func (t *transcript) read(e event.Event) {
 		decoded(t, e, func(e event.Event, s journal.Stop) {
 			t.note(e, s.Outcome == verdict.Failed, lookOf(s.Outcome).Label(), s.Reason)
 		})
+	case workflow.KindLog, workflow.KindStepStart, workflow.KindStepEnd:
+		decoded(t, e, t.workflowEvent)
 	case "round_start", "made", "answer":
 		decoded(t, e, t.loopEvent)
 	}
@@ -105,6 +108,28 @@ func (t *transcript) loopEvent(e event.Event, l loopEvent) {
 		t.note(e, true, "The maker stopped ("+words(string(l.Maker.Fault))+")", l.Maker.Why)
 	case l.Maker.Text != "" && (t.said == "" || !strings.Contains(l.Maker.Text, t.said)):
 		t.add(e, "text", "Maker", l.Maker.Text)
+	}
+}
+
+// workflowEvent has the fields that are shown of a workflow's steps and log lines.
+type workflowEvent struct {
+	Op                  workflow.Op
+	Text, Error, Reason string
+	Outcome             verdict.Outcome
+}
+
+func (workflowEvent) Kind() event.Kind { return "" }
+
+func (t *transcript) workflowEvent(e event.Event, w workflowEvent) {
+	switch {
+	case e.Kind == workflow.KindLog:
+		t.add(e, "text", "Log", w.Text)
+	case w.Text != "":
+		t.note(e, false, string(w.Op)+"()", w.Text)
+	case w.Error != "":
+		t.note(e, true, "A step failed", w.Error)
+	case w.Outcome != "":
+		t.note(e, !w.Outcome.Succeeded(), lookOf(w.Outcome).Label(), w.Reason)
 	}
 }
 

@@ -45,6 +45,7 @@ func formats() template.FuncMap {
 		"runPath":   func(id string) string { return "/runs/" + url.PathEscape(id) },
 		"segment":   url.PathEscape,
 		"roundName": roundName,
+		"stateLook": stateLook,
 		"shares":    outcomeShares,
 		"ratio":     func(part, whole int) float64 { return ratio(float64(part), float64(whole)) },
 		"list":      func(items ...string) []string { return items },

@@ -13,6 +13,7 @@ import (
 	"github.com/fixpoint/fixpoint/internal/journal"
 	"github.com/fixpoint/fixpoint/internal/report"
 	"github.com/fixpoint/fixpoint/internal/verdict"
+	"github.com/fixpoint/fixpoint/internal/workflow"
 )
 
 const (
@@ -23,7 +24,8 @@ const (
 	attentionSpan = 7 * 24 * time.Hour
 )
 
-// standing is what needs a person, and what is going on. Each list is cut to its newest.
+// standing is what needs a person, and what is going on. Each list is cut to its
+// newest, and a workflow stands for its goals.
 type standing struct {
 	Waiting []journal.Run `json:"waiting"`
 	// HandedBack also has the runs that failed or were interrupted.
@@ -32,12 +34,12 @@ type standing struct {
 }
 
 func waitingFilter() journal.Filter {
-	return journal.Filter{Outcomes: []verdict.Outcome{verdict.Waiting}, Limit: cardsShown}
+	return journal.Filter{Outcomes: []verdict.Outcome{verdict.Waiting}, Outermost: true, Limit: cardsShown}
 }
 
 func handedBackFilter() journal.Filter {
 	outcomes := append(outcomesNamed(handedBack), verdict.Failed)
-	return journal.Filter{Outcomes: outcomes, Since: time.Now().Add(-attentionSpan), Undismissed: true, Limit: cardsShown}
+	return journal.Filter{Outcomes: outcomes, Since: time.Now().Add(-attentionSpan), Undismissed: true, Outermost: true, Limit: cardsShown}
 }
 
 func (s *Server) standing(ctx context.Context) (now standing, err error) {
@@ -47,10 +49,10 @@ func (s *Server) standing(ctx context.Context) (now standing, err error) {
 		}
 		return runs
 	}
-	interrupted := journal.Filter{Outcomes: []verdict.Outcome{verdict.Interrupted}, Undismissed: true, Limit: cardsShown}
+	interrupted := journal.Filter{Outcomes: []verdict.Outcome{verdict.Interrupted}, Undismissed: true, Outermost: true, Limit: cardsShown}
 	now.Waiting = read(waitingFilter())
 	now.HandedBack = append(read(interrupted), read(handedBackFilter())...)
-	now.Running = read(journal.Filter{Outcomes: []verdict.Outcome{verdict.Running}, Limit: cardsShown})
+	now.Running = read(journal.Filter{Outcomes: []verdict.Outcome{verdict.Running}, Outermost: true, Limit: cardsShown})
 	return now, err
 }
 
@@ -100,6 +102,21 @@ func (s *Server) overview(r *http.Request) (o overview, err error) {
 type card struct {
 	dispatch.Story
 	Plot *plot
+}
+
+// Items is nil unless the run is a workflow that has some.
+func (c card) Items() *tally {
+	if c.Workflow == nil {
+		return nil
+	}
+	var items []workflow.Item
+	for _, m := range outermost(c.Workflow) {
+		items = append(items, m.Items...)
+	}
+	if len(items) == 0 {
+		return nil
+	}
+	return new(tallyOf(items))
 }
 
 type homeView struct {
@@ -188,9 +205,4 @@ func (s *Server) runList(r *http.Request, path string, narrow func(*journal.Filt
 func (s *Server) runsPage(r *http.Request) (page, error) {
 	list, err := s.runList(r, "/runs", nil)
 	return page{Title: "Runs", Section: "Runs", template: "runs", data: list}, err
-}
-
-func (s *Server) workflowsPage(r *http.Request) (page, error) {
-	list, err := s.runList(r, "/workflows", func(f *journal.Filter) { f.Kinds = []string{journal.WorkflowRun} })
-	return page{Title: "Workflows", Section: "Workflows", template: "workflows", data: list}, err
 }

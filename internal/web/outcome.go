@@ -37,7 +37,9 @@ var looks = []look{
 	{verdict.Queued, "calm", "clock", "It starts when a worker is free."},
 }
 
-func lookOf(outcome verdict.Outcome) look {
+func lookOf(outcome verdict.Outcome) look { return lookAmong(looks, outcome) }
+
+func lookAmong(looks []look, outcome verdict.Outcome) look {
 	if i := slices.IndexFunc(looks, func(l look) bool { return l.Outcome == outcome }); i >= 0 {
 		return looks[i]
 	}
@@ -70,7 +72,9 @@ type share struct {
 	Start, Width float64
 }
 
-func outcomeShares(counts map[verdict.Outcome]int) (shares []share) {
+func outcomeShares(counts map[verdict.Outcome]int) []share { return sharesAmong(looks, counts) }
+
+func sharesAmong(looks []look, counts map[verdict.Outcome]int) (shares []share) {
 	var total, start float64
 	for _, n := range counts {
 		total += float64(n)

@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/fixpoint/fixpoint/internal/config"
 	"github.com/fixpoint/fixpoint/internal/dispatch"
 	"github.com/fixpoint/fixpoint/internal/event"
 	"github.com/fixpoint/fixpoint/internal/journal"
@@ -114,7 +113,11 @@ func (s *Server) runView(r *http.Request, run journal.Run, tab string) (v *runVi
 
 func (v *runView) page() page {
 	title := lookOf(v.Run.Outcome).Label() + ": " + term.OneLine(cmp.Or(v.Run.Task, v.Run.ID), 60)
-	return page{Title: title, Section: "Runs", template: "run", data: v}
+	p := page{Title: title, Section: "Runs", template: "run", data: v}
+	if v.Workflow != nil {
+		p.Section = "Workflows"
+	}
+	return p
 }
 
 func (v *runView) summarise(ctx context.Context, j *journal.Journal) (err error) {
@@ -160,9 +163,6 @@ func (v *runView) Raised() bool {
 	now, higher := v.Job.Goal, v.HigherLimits()
 	return v.Run.Outcome == verdict.OverBudget || now.MaxRounds != higher.MaxRounds || now.MaxTurns != higher.MaxTurns
 }
-
-// Goal is the run's settings, which are zero for a run of the library.
-func (v *runView) Goal() config.Goal { return v.Job.Goal }
 
 // Cost is the run's cost, or the part of it that is known.
 func (v *runView) Cost() report.Cost {

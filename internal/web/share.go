@@ -27,8 +27,7 @@ func WriteRun(ctx context.Context, w io.Writer, engine *dispatch.Engine, run jou
 	if err := v.summarise(ctx, engine.Journal); err != nil {
 		return err
 	}
-	rounds := v.ChangedRounds()
-	for _, round := range rounds[max(len(rounds)-sharedRounds, 0):] {
+	for _, round := range latest(v.ChangedRounds(), sharedRounds) {
 		v.Diffs = append(v.Diffs, readDiff(ctx, engine, v.Story, round))
 	}
 	last, err := engine.Journal.LastSeq(ctx, run.ID)
