@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/fixpoint/fixpoint/internal/verdict"
 )
@@ -58,6 +59,8 @@ func TestOneLoopToADirectory(t *testing.T) {
 	first := p.start("goal", "x", "--json", "--check", answerCheck, "--agent", gate.pause()+"; "+answerFix)
 	release := gate.reached()
 	p.goal("--check", answerCheck, "--agent", "true").exits(2).says("already working")
+	p.env = append(p.env, "FIXPOINT_STORE="+filepath.Join(p.outside, "another.db"))
+	p.goal("--check", answerCheck, "--agent", "true").exits(2).says("already working")
 	p.goal("--check", answerCheck, "--agent", answerFix, "--worktree").ends(verdict.Converged, 1)
 	release()
 	first.wait().ends(verdict.Converged, 1)
@@ -84,6 +87,8 @@ func TestUndoKeepsTheUsersWorkAndCanBeUndone(t *testing.T) {
 	p.write(files{"answer.txt": "43\n", "poem": "A\nb\nc\nd\nE\n"})
 	p.run("undo", r.ID).exits(1).says("conflict", "answer.txt")
 	p.holds("poem", "A\nb\nc\nd\nE\n")
+	p.run("diff", r.ID).says("-41\n+42\n")
+	p.run("verify", r.ID).exits(0)
 
 	p.write(files{"answer.txt": "42\n"})
 	p.run("undo", r.ID).exits(0)
@@ -180,7 +185,7 @@ func TestAHungCheckIsAFailure(t *testing.T) {
 func TestPruneKeepsUnfinishedWorkOnItsBranch(t *testing.T) {
 	p := newProject(t, answerProject)
 	r := p.goal("--worktree", "--check", answerCheck, "--agent", "echo 7 > answer.txt", "--max-rounds", "1").ends(verdict.MaxRounds, 1).says("The work is in")
-	p.run("prune", "--older-than", "2999-01-01").exits(0).says("1 run")
+	p.run("prune", "--older-than", time.Now().Format(time.RFC3339Nano)).exits(0).says("1 run")
 	if got := p.sh("git show fixpoint/goal-" + r.ID + ":answer.txt; git worktree list | grep -c ."); got != "7\n1\n" {
 		t.Errorf("the branch's answer and the count of worktrees are %q", got)
 	}

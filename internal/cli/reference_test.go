@@ -164,6 +164,9 @@ func parses(words []*syntax.Word) error {
 func TestDocumentedSettingsLoad(t *testing.T) {
 	for page, blocks := range snippets(t, "yaml") {
 		for _, block := range blocks {
+			if strings.HasPrefix(block, "trigger:") { // shown without the loop around it
+				block = "loops:\n  shown:\n    task: x\n    " + strings.ReplaceAll(block, "\n", "\n    ")
+			}
 			if _, err := config.Parse(filepath.Join(t.TempDir(), config.FileName), []byte(block)); err != nil {
 				t.Errorf("%s: %v", page, err)
 			}

@@ -30,7 +30,12 @@ type History struct {
 	undone      bool // the latest edit is an undo
 	attempt     *attempt
 	unsettled   *rewrite
-	snapshots   []workspace.Tree
+	// left is the files as the run's work left them, whatever a person has done since.
+	left struct {
+		base, tree workspace.Tree
+		edits      int
+	}
+	snapshots []workspace.Tree
 
 	answered          int
 	rejudge           bool
@@ -97,6 +102,7 @@ func replay[F fact](h *History, e event.Event) error {
 func (e began) applyTo(h *History) {
 	h.Dir, h.Start, h.Base, h.uncommitted = e.Dir, e.Tree, e.Tree, e.Uncommitted
 	h.see(e.Tree)
+	h.leave()
 }
 
 func (e roundStart) applyTo(h *History) {
@@ -112,6 +118,7 @@ func (e made) applyTo(h *History) {
 	}
 	h.lost = union(h.lost, e.Lost, e.LostIgnored)
 	h.edit(h.Seen, e.Tree)
+	h.leave()
 	h.attempt.maker, h.attempt.paused = e.Maker, e.Maker == nil
 	h.attempt.files = union(h.attempt.files, e.Paths)
 }
@@ -130,6 +137,9 @@ func (e rewrite) applyTo(h *History) {
 	}
 	undone := h.undone
 	h.edit(e.From, e.To)
+	if e.Purpose != forUndo && e.Purpose != forRestore {
+		h.leave()
+	}
 	switch e.Purpose {
 	case forPutBack:
 		h.PutBack = &workspace.Step{From: e.From, To: e.To}
@@ -164,6 +174,7 @@ func (e Record) applyTo(h *History) {
 	h.Records = append(h.Records, e)
 	h.Base, h.SetAside, h.attempt, h.rejudge = e.Base, "", nil, false
 	h.see(e.Snapshot)
+	h.leave()
 }
 
 func (e answer) applyTo(h *History) {
@@ -179,6 +190,8 @@ func (h *History) see(tree workspace.Tree) {
 		h.Seen, h.snapshots = tree, append(h.snapshots, tree)
 	}
 }
+
+func (h *History) leave() { h.left.base, h.left.tree, h.left.edits = h.Base, h.Seen, len(h.edits) }
 
 func (h *History) edit(from, to workspace.Tree) {
 	if from != to {

@@ -7,7 +7,6 @@ import (
 	"github.com/fixpoint/fixpoint/internal/event"
 	"github.com/fixpoint/fixpoint/internal/testout"
 	"github.com/fixpoint/fixpoint/internal/verdict"
-	"github.com/fixpoint/fixpoint/internal/workspace"
 )
 
 // The events of a run that is a conversation.
@@ -109,13 +108,4 @@ func (l *Loop) TakeBack(ctx context.Context, from, to Mark) (Reversal, error) {
 		return Reversal{}, err
 	}
 	return l.revert(ctx, h.edits[from.edits:to.edits], h.lostIgnored[from.lostIgnored:to.lostIgnored], forRestore)
-}
-
-// origin is the files without the run's own changes, those of earlier turns too.
-func (h *History) origin(ctx context.Context, ws *workspace.Workspace) (workspace.Tree, error) {
-	if h.turn == 0 {
-		return h.Base, nil
-	}
-	origin, _, err := ws.Revert(ctx, h.Seen, h.edits)
-	return origin, err
 }

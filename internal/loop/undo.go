@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strconv"
 	"strings"
@@ -134,46 +133,4 @@ func (h *History) Round(n int) (Record, bool) {
 		return Record{}, false
 	}
 	return h.Records[i], true
-}
-
-// WriteDiff writes the run's work as a patch: the user's own edits and the
-// checks' output are left out.
-func (h *History) WriteDiff(ctx context.Context, ws *workspace.Workspace, w io.Writer) error {
-	origin, err := h.origin(ctx, ws)
-	if err != nil {
-		return err
-	}
-	return writeWork(ctx, ws, w, origin, h.Result(), h.Last().ByProducts)
-}
-
-// Result is the files as the run left them, before any undo.
-func (h *History) Result() workspace.Tree {
-	if h.undone {
-		return h.edits[len(h.edits)-1].From
-	}
-	return h.Seen
-}
-
-// WriteRoundDiff writes what round n changed.
-func (h *History) WriteRoundDiff(ctx context.Context, ws *workspace.Workspace, w io.Writer, n int) error {
-	record, ok := h.Round(n)
-	if !ok {
-		return fmt.Errorf("there is no round %d; the last is %d", n, h.Last().N)
-	}
-	if len(record.Files) == 0 {
-		return nil
-	}
-	return ws.Diff(ctx, record.before, record.Snapshot, w, record.Files...)
-}
-
-func writeWork(ctx context.Context, ws *workspace.Workspace, w io.Writer, base, now workspace.Tree, byProducts byProducts) error {
-	changes, err := ws.Changes(ctx, base, now)
-	if err != nil {
-		return err
-	}
-	output := slices.DeleteFunc(paths(changes), func(path string) bool { return !byProducts.isOutput(path) })
-	if now, err = ws.Overlay(ctx, now, base, output); err != nil {
-		return err
-	}
-	return ws.Diff(ctx, base, now, w)
 }

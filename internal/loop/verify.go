@@ -24,7 +24,7 @@ func (l *Loop) Verify(ctx context.Context, root string, prepare func(dir string)
 	if len(h.Records) == 0 || len(l.checks()) == 0 {
 		return Verification{}, errors.New("the run has no checks that could be run again")
 	}
-	a := &assessment{Loop: l, Record: Record{Round: verdict.Round{N: h.Last().N, Rejudged: true}, Base: h.Base, ByProducts: h.Last().ByProducts}, now: h.Result()}
+	a := &assessment{Loop: l, Record: Record{Round: verdict.Round{N: h.Last().N, Rejudged: true}, Base: h.left.base, ByProducts: h.Last().ByProducts}, now: h.left.tree}
 	tampering, additions, err := a.protectedEdits(ctx)
 	if err != nil {
 		return Verification{}, err

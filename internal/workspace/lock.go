@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -29,8 +30,15 @@ func Lock(ctx context.Context, stateDir, dir string) (unlock func(), err error) 
 	if err != nil {
 		return nil, err
 	}
-	lock := flock.New(s.path("locks", safeName(root)))
-	if locked, err := lock.TryLock(); err != nil {
+	// Locking the folder itself also keeps out a loop that uses another store.
+	// Where a folder cannot be locked, as on Windows or NFS, a file of ours stands for it.
+	lock := flock.New(root, flock.SetFlag(os.O_RDONLY))
+	locked, err := lock.TryLock()
+	if err != nil {
+		lock = flock.New(s.path("locks", safeName(root)))
+		locked, err = lock.TryLock()
+	}
+	if err != nil {
 		return nil, fmt.Errorf("cannot lock %s: %w", root, err)
 	} else if !locked {
 		return nil, fmt.Errorf("%w (%s): wait for it, stop it, or use --worktree", ErrBusy, root)
