@@ -215,3 +215,23 @@ func TestOutsideGitRunsWorkInPlace(t *testing.T) {
 	s.wantConverged(s.AwaitEnded("fix", 1), 1)
 	s.Sh("test -f fixed")
 }
+
+func TestLoopCanRunAWorkflow(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, "", `
+  fan:
+    workflow: fan.js
+    trigger: {webhook: {secret_env: HOOK_SECRET}}
+`, map[string]string{"fan.js": `await map(["a", "b"], name => goal("Fix " + name, {checks: ["test -f fixed"]}))`})
+	id := s.Serve(1)[0].Deliver("fan", "1", "{}").Run
+	s.Await("the workflow to end", func() bool {
+		run, err := s.Journal.Get(t.Context(), id)
+		if err != nil || run.Outcome == verdict.Failed || run.Outcome.HandedBack() {
+			t.Fatalf("the workflow is %s: %s %v", run.Outcome, run.Reason, err)
+		}
+		return run.Outcome.Succeeded()
+	})
+	if calls, changed := s.Lines("calls"), s.Sh("git status --porcelain"); len(calls) != 2 || changed != "" {
+		t.Errorf("%d calls, and the checkout has %q", len(calls), changed)
+	}
+}
