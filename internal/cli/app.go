@@ -7,6 +7,7 @@ import (
 	"io"
 	"sync"
 
+	"github.com/fixpoint/fixpoint/internal/dispatch"
 	"github.com/fixpoint/fixpoint/internal/journal"
 	"github.com/fixpoint/fixpoint/internal/term"
 )
@@ -21,6 +22,9 @@ type app struct {
 	// asking lets one approval be asked at a time; pendingLine is a read of stdin under way.
 	asking      sync.Mutex
 	pendingLine chan string
+	// In a chat, answer reads the answers to questions, and concluded is told of each loop that ends.
+	answer    func(ctx context.Context, question string) (string, error)
+	concluded func(dispatch.Story)
 }
 
 // usageError is a fault in the flags or the configuration: nothing ran, and the exit status is 2.

@@ -17,6 +17,9 @@ func (a *app) attended() bool { return term.IsTerminal(a.stdin) && term.IsTermin
 // ask prints a question and reads one line. The end of input is an empty answer.
 func (a *app) ask(ctx context.Context, question string) (string, error) {
 	defer a.progress.Hold()()
+	if a.answer != nil {
+		return a.answer(ctx, question)
+	}
 	fmt.Fprint(a.stderr, question)
 	if a.pendingLine == nil {
 		// A read cannot be cancelled, so one that is left over serves the next question.

@@ -91,6 +91,9 @@ func (a *app) conclude(ctx context.Context, engine *dispatch.Engine, run journal
 	if err != nil {
 		return err
 	}
+	if a.concluded != nil {
+		a.concluded(story)
+	}
 	writeEnding(a.stderr, story)
 	if asJSON {
 		if err := printJSON(a, run); err != nil {

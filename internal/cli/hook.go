@@ -22,7 +22,7 @@ func (a *app) hookCommand() *cobra.Command {
 		Args:    cobra.NoArgs,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.AddCommand(a.hookInstallCommand(), a.hookUninstallCommand())
+	cmd.AddCommand(a.hookInstallCommand(), a.hookUninstallCommand(), a.hookStopCommand(), a.hookStartCommand())
 	return cmd
 }
 
@@ -53,6 +53,7 @@ func (a *app) hookInstallCommand() *cobra.Command {
 		Use:   "install [claude|codex]",
 		Short: "Set up `fixpoint hook stop` as a Stop hook",
 		Long: "Set up `fixpoint hook stop`, with these flags, as a Stop hook of Claude Code (the default) or Codex.\n" +
+			"`fixpoint hook start` is set up beside it, to take the baseline of each turn.\n" +
 			"Other settings stay as they are. Running it again replaces the flags.",
 		Example: "  fixpoint hook install --check \"go test ./...\"\n  fixpoint hook install codex --user",
 	}

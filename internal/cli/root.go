@@ -103,6 +103,7 @@ func (a *app) rootCommand() *cobra.Command {
 
 	group("Run a loop",
 		a.runCommand(),
+		a.chatCommand(),
 		a.goalCommand(),
 		a.everyCommand(),
 		a.startCommand(),

@@ -127,7 +127,7 @@ func (a *app) pipedText(ctx context.Context) (string, error) {
 // writeEnding is [writeHandBack], cut to a line or two for an answer that nothing checked.
 func writeEnding(out io.Writer, story dispatch.Story) {
 	run, history := story.Run, story.History
-	if !story.Job.TurnBased() || run.Outcome != verdict.Claimed || !story.Job.Goal.Unjudged() || story.Job.Goal.Worktree || len(history.Lost()) > 0 {
+	if !isPlainAnswer(story) {
 		fmt.Fprintln(out)
 		writeHandBack(out, story)
 		return
@@ -137,6 +137,11 @@ func writeEnding(out io.Writer, story dispatch.Story) {
 		p.say(term.Plain, "Changed %s. To see or revert that: fixpoint diff %s, fixpoint undo %[2]s", verdict.List(files), run.ID)
 	}
 	p.say(term.Faint, "%s · run %s · %s", run.Outcome, run.ID, spending(run))
+}
+
+func isPlainAnswer(story dispatch.Story) bool {
+	goal := story.Job.Goal
+	return story.Job.TurnBased() && story.Run.Outcome == verdict.Claimed && goal.Unjudged() && !goal.Worktree && len(story.History.Lost()) == 0
 }
 
 // spending says what a run has used, on one line.

@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"io"
 
 	"github.com/spf13/cobra"
 
@@ -29,7 +30,7 @@ changed. Running it again brings the run's changes back.`,
 				return fmt.Errorf("%w; `fixpoint diff %s` shows the run's changes, and `fixpoint restore %[2]s 0 PATH` brings back a file as it was", err, run.ID)
 			}
 			if err == nil {
-				a.printReversal(reversal, "fixpoint undo "+run.ID)
+				writeReversal(a.stdout, reversal, "fixpoint undo "+run.ID)
 			}
 			return err
 		},
@@ -52,21 +53,21 @@ named, over the present ones, which are saved first.`,
 			}
 			reversal, err := engine.Restore(cmd.Context(), run, args[1], args[2:])
 			if err == nil {
-				a.printReversal(reversal, loop.RestoreCommand(run.ID, reversal.Saved, ""))
+				writeReversal(a.stdout, reversal, loop.RestoreCommand(run.ID, reversal.Saved, ""))
 			}
 			return err
 		},
 	}
 }
 
-func (a *app) printReversal(reversal loop.Reversal, back string) {
+func writeReversal(out io.Writer, reversal loop.Reversal, back string) {
 	if len(reversal.Paths) == 0 {
-		fmt.Fprintln(a.stdout, "There was nothing to change.")
+		fmt.Fprintln(out, "There was nothing to change.")
 		return
 	}
 	verb := "Restored"
 	if reversal.Redo {
 		verb = "Brought back the run's changes to"
 	}
-	fmt.Fprintf(a.stdout, "%s %s: %s\nTo take this back: %s\n", verb, verdict.Count(len(reversal.Paths), "file"), term.Clean(verdict.List(reversal.Paths)), back)
+	fmt.Fprintf(out, "%s %s: %s\nTo take this back: %s\n", verb, verdict.Count(len(reversal.Paths), "file"), term.Clean(verdict.List(reversal.Paths)), back)
 }

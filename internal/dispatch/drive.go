@@ -88,6 +88,12 @@ func (e *Engine) drive(ctx context.Context, run journal.Run, how Resume) (journa
 
 // revise applies new settings to a run that goes on, and checks that it can.
 func (e *Engine) revise(ctx context.Context, run journal.Run, job Job, how Resume) (Job, error) {
+	switch {
+	case job.Kind == journal.HookRun && !how.Accept:
+		return job, refusef("run %s belongs to a conversation with Claude Code or Codex; go on there, or see `fixpoint verify %[1]s`", run.ID)
+	case job.Kind == journal.ChatRun && !how.Accept:
+		return job, refusef("run %s is a chat; go on with `fixpoint chat --resume %[1]s`", run.ID)
+	}
 	_, lostSecret := job.lostSecret()
 	if how.Goal != nil {
 		history, err := e.History(ctx, run.ID)
@@ -120,9 +126,10 @@ func (s *session) limit(ctx context.Context, run journal.Run) (context.Context, 
 	ctx, cancel := context.WithCancelCause(ctx)
 	ctx, expire := context.WithTimeoutCause(ctx, time.Duration(limit)-run.Active,
 		&loop.Halt{Outcome: verdict.OverBudget, Reason: fmt.Sprintf("the time limit of %s was reached", limit)})
+	stopped := s.lease.Stopped()
 	go func() {
 		select {
-		case <-s.lease.Stopped():
+		case <-stopped:
 			cancel(errStopRequested)
 		case <-ctx.Done():
 		}

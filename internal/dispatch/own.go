@@ -49,7 +49,7 @@ func (s *session) ownAgent(r role) loop.Agent {
 			}
 		}}
 		if r.name == event.Maker || r.name == event.Planner {
-			text, err = s.make(limited, runner, ask.Prompt, budget)
+			text, err = s.make(limited, runner, ask, budget)
 		} else {
 			listen, _ := maker.Narrate(s.Progress, nil, s.mask.Mask)
 			text, err = maker.Assess(limited, runner, r.name, ask.Prompt, fixpoint.WithBudget(budget), fixpoint.WithEvents(listen))
@@ -73,7 +73,11 @@ func (s *session) ownAgent(r role) loop.Agent {
 	}
 }
 
-func (s *session) make(ctx context.Context, runner *fixpoint.Runner, prompt string, budget fixpoint.Budget) (string, error) {
+func (s *session) make(ctx context.Context, runner *fixpoint.Runner, ask loop.Ask, budget fixpoint.Budget) (string, error) {
+	prompt, err := s.unsentPrompt(ctx, ask)
+	if err != nil {
+		return "", err
+	}
 	listen, done := maker.Narrate(s.Progress, s.Stream, s.mask.Mask)
 	defer done()
 	options := []fixpoint.RunOption{fixpoint.WithBudget(budget), fixpoint.WithEvents(listen)}
@@ -85,6 +89,17 @@ func (s *session) make(ctx context.Context, runner *fixpoint.Runner, prompt stri
 		s.conversation = result.Conversation
 	}
 	return result.Text(), err
+}
+
+// unsentPrompt returns "" for a round that is being resumed. Its stored prompt is
+// masked, so the runner would take it for a new one.
+func (s *session) unsentPrompt(ctx context.Context, ask loop.Ask) (string, error) {
+	for e, err := range s.Journal.Events(ctx, s.runID, journal.EventFilter{After: s.since, Scope: ask.Scope.Name, Kinds: []event.Kind{event.KindMessage}}) {
+		if err != nil || e.Round == ask.Scope.Round {
+			return "", err
+		}
+	}
+	return ask.Prompt, nil
 }
 
 func (s *session) openKit(ctx context.Context, r role) (*maker.Kit, error) {

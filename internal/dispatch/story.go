@@ -123,6 +123,9 @@ func (s Story) Next() []Step {
 	if s.Workflow != nil && (run.Outcome == verdict.Failed || run.Outcome == verdict.NeedsDecision) {
 		return []Step{step("resume", "", "try again what failed; finished steps are not repeated"), step("show", "", "see every failure")}
 	}
+	if run.Kind == journal.HookRun || run.Kind == journal.ChatRun {
+		return s.conversationSteps()
+	}
 	more := limitFlags(goal, s.HigherLimits())
 	diff, undo := step("diff", "", "see the change"), step("undo", "", "revert it")
 	advise := step("resume", more+` --note "..."`, "go on with a hint")

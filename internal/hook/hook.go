@@ -7,7 +7,6 @@
 package hook
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -52,6 +51,8 @@ type Input struct {
 	// Active is set if a Stop hook has already blocked since the user's last message.
 	Active      bool   `json:"stop_hook_active"`
 	LastMessage string `json:"last_assistant_message"`
+	// Prompt is the user's message, at the start of a turn.
+	Prompt string `json:"prompt"`
 }
 
 // Read parses the input. It does not wait for the end of r.
@@ -80,9 +81,6 @@ func (in Input) Host() Host {
 	}
 	return Claude
 }
-
-// Prompt identifies the user's message that the agent is answering, if the host says.
-func (in Input) Prompt() string { return cmp.Or(in.PromptID, in.TurnID) }
 
 // Dir is where the conversation started, or "" if the host does not say. Claude
 // Code's Cwd follows the agent's every cd, so its project directory comes first.

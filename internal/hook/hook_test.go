@@ -21,7 +21,7 @@ func TestReadsBothHostsCaptures(t *testing.T) {
 		}
 		for i, line := range bytes.Split(bytes.TrimSpace(data), []byte("\n")) {
 			in, err := Read(bytes.NewReader(line))
-			if err != nil || in.Host() != host || in.Active != (i > 0) || in.Cwd != "/repo" || in.Prompt() == "" ||
+			if err != nil || in.Host() != host || in.Active != (i > 0) || in.Cwd != "/repo" || in.PromptID+in.TurnID == "" ||
 				in.LastMessage != "Still working; the check is red." {
 				t.Errorf("%s, line %d: %+v, %v", host, i+1, in, err)
 			}

@@ -12,8 +12,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/fixpoint/fixpoint/internal/proc"
 	"time"
 	"unicode/utf8"
 
@@ -21,9 +19,12 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/fixpoint/fixpoint/internal/atomicfile"
+	"github.com/fixpoint/fixpoint/internal/proc"
 )
 
 const (
+	stopEvent   = "Stop"
+	startEvent  = "UserPromptSubmit"
 	maxSettings = 8 << 20
 	// hostMargin is how much longer the host waits than we do.
 	hostMargin = time.Minute
@@ -62,13 +63,13 @@ func Command(program string, args []string) string {
 
 var (
 	// ourCommand matches a line whose program has fixpoint in its name.
-	ourCommand = regexp.MustCompile(`^\s*('([^']|'\\'')*fixpoint[^'/]*'|"[^"]*fixpoint[^"/]*"|\S*fixpoint[^\s/]*)\s+hook\s+stop(\s|$)`)
+	ourCommand = regexp.MustCompile(`^\s*('([^']|'\\'')*fixpoint[^'/]*'|"[^"]*fixpoint[^"/]*"|\S*fixpoint[^\s/]*)\s+hook\s+(stop|start)(\s|$)`)
 )
 
 // isOurs also knows this very program under another name.
 func isOurs(line string) bool {
 	own, err := os.Executable()
-	return ourCommand.MatchString(line) || err == nil && strings.HasPrefix(line+" ", Command(own, nil)+" ")
+	return ourCommand.MatchString(line) || err == nil && strings.HasPrefix(line, proc.Quote(own)+" hook st")
 }
 
 type handler struct {
@@ -81,40 +82,45 @@ type group struct {
 	Hooks []handler `json:"hooks"`
 }
 
-// Install makes command the Stop hook in the settings at path, in place of any
-// earlier one of ours, and reports whether that changed the file. The host will
-// wait longer than timeout. The rest of the file stays as it is.
+// Install makes a [Command] the Stop hook in the settings at path, and `hook start`
+// with the same arguments the start of each turn, in place of any earlier ones of
+// ours. It reports whether that changed the file. The host will wait longer than
+// timeout. The rest of the file stays as it is.
 func Install(path, command string, timeout time.Duration) (changed bool, err error) {
 	ours := handler{"command", command, int(math.Ceil((timeout + hostMargin).Seconds()))}
-	return edit(path, func(d document) document { return install(d, ours) })
+	start := ours
+	start.Command = strings.Replace(command, " hook stop", " hook start", 1)
+	return edit(path, func(d document) document { return install(install(d, stopEvent, ours), startEvent, start) })
 }
 
-// Uninstall takes our Stop hooks out of the settings at path, and reports whether there were any.
-func Uninstall(path string) (changed bool, err error) { return edit(path, uninstall) }
+// Uninstall takes our hooks out of the settings at path, and reports whether there were any.
+func Uninstall(path string) (changed bool, err error) {
+	return edit(path, func(d document) document { return uninstall(uninstall(d, startEvent), stopEvent) })
+}
 
-func install(d document, ours handler) document {
-	if trail := find(d); trail != nil {
+func install(d document, event string, ours handler) document {
+	if trail := find(d, event); trail != nil {
 		entry := trail[len(trail)-1]
 		d = d.set(entry, "timeout", ours.Timeout)
-		trail = find(d)
+		trail = find(d, event)
 		return d.set(trail[len(trail)-1], "command", ours.Command)
 	}
 	added := group{Hooks: []handler{ours}}
 	hooks, ok := d.member(d.root(), "hooks")
 	if !ok || !d.isObject(hooks) {
-		return d.set(d.root(), "hooks", map[string][]group{"Stop": {added}})
+		return d.set(d.root(), "hooks", map[string][]group{event: {added}})
 	}
-	stop, ok := d.member(hooks, "Stop")
-	if !ok || !d.isArray(stop) {
-		return d.set(hooks, "Stop", []group{added})
+	groups, ok := d.member(hooks, event)
+	if !ok || !d.isArray(groups) {
+		return d.set(hooks, event, []group{added})
 	}
-	return d.add(stop, "", added)
+	return d.add(groups, "", added)
 }
 
 // uninstall also removes the containers that held nothing else.
-func uninstall(d document) document {
+func uninstall(d document, event string) document {
 	const groupDepth = 3
-	for trail := find(d); trail != nil; trail = find(d) {
+	for trail := find(d, event); trail != nil; trail = find(d, event) {
 		last := len(trail) - 1
 		for last > 1 && (last-1 == groupDepth || len(d.children(trail[last-1])) == 1) {
 			last--
@@ -125,17 +131,17 @@ func uninstall(d document) document {
 }
 
 // find returns the nodes from the root down to the first handler that is ours:
-// root, hooks, Stop, a group, its hooks, the handler.
-func find(d document) []node {
+// root, hooks, the event, a group, its hooks, the handler.
+func find(d document, event string) []node {
 	hooks, ok := d.member(d.root(), "hooks")
 	if !ok {
 		return nil
 	}
-	stop, ok := d.member(hooks, "Stop")
+	groups, ok := d.member(hooks, event)
 	if !ok {
 		return nil
 	}
-	for _, group := range d.children(stop) {
+	for _, group := range d.children(groups) {
 		handlers, ok := d.member(group, "hooks")
 		if !ok {
 			continue
@@ -146,7 +152,7 @@ func find(d document) []node {
 				_ = json.Unmarshal([]byte(d.text(value)), &line)
 			}
 			if isOurs(line) {
-				return []node{d.root(), hooks, stop, group, handlers, entry}
+				return []node{d.root(), hooks, groups, group, handlers, entry}
 			}
 		}
 	}
@@ -207,8 +213,10 @@ func parseSettings(data []byte) (document, error) {
 		if !d.isObject(hooks) {
 			return "", errors.New(`"hooks" must be an object, such as {"Stop": []}`)
 		}
-		if stop, ok := d.member(hooks, "Stop"); ok && d.text(stop) != "null" && !d.isArray(stop) {
-			return "", errors.New(`"Stop" under "hooks" must be a list`)
+		for _, event := range []string{stopEvent, startEvent} {
+			if groups, ok := d.member(hooks, event); ok && d.text(groups) != "null" && !d.isArray(groups) {
+				return "", fmt.Errorf(`%q under "hooks" must be a list`, event)
+			}
 		}
 	}
 	return d, nil

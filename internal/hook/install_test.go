@@ -53,6 +53,17 @@ func TestInstallCreatesTheFile(t *testing.T) {
           }
         ]
       }
+    ],
+    "UserPromptSubmit": [
+      {
+        "hooks": [
+          {
+            "type": "command",
+            "command": "fixpoint hook start --check 'make && make test'",
+            "timeout": 120
+          }
+        ]
+      }
     ]
   }
 }
@@ -78,7 +89,7 @@ func TestInstallIsIdempotentAndUninstallRestoresEveryByte(t *testing.T) {
 			t.Errorf("mixed line ends: %q", first)
 		}
 		const other = "'/opt/my tools/fixpoint' hook stop"
-		want := strings.NewReplacer(command, other, ": 120", ": 3660").Replace(first)
+		want := strings.NewReplacer(command, other, "fixpoint hook start --check 'make && make test'", "'/opt/my tools/fixpoint' hook start", ": 120", ": 3660").Replace(first)
 		if got := mustInstall(t, path, other, time.Hour, true); got != want {
 			t.Errorf("after new flags: %s", got)
 		}
@@ -139,11 +150,11 @@ func FuzzInstall(f *testing.F) {
 			return
 		}
 		ours := handler{"command", command, 60}
-		after := install(before, ours)
-		if !json.Valid([]byte(after)) || find(after) == nil || install(after, ours) != after {
+		after := install(before, stopEvent, ours)
+		if !json.Valid([]byte(after)) || find(after, stopEvent) == nil || install(after, stopEvent, ours) != after {
 			t.Fatalf("installed: %s", after)
 		}
-		if removed := uninstall(after); !json.Valid([]byte(removed)) {
+		if removed := uninstall(after, stopEvent); !json.Valid([]byte(removed)) {
 			t.Fatalf("removed: %s", removed)
 		}
 	})
