@@ -172,7 +172,7 @@ func (t *Tool) Call(ctx context.Context, input json.RawMessage) (Content, error)
 
 // prepare returns the input as the function will get it, and the function.
 func (t *Tool) prepare(input []byte) ([]byte, action, error) {
-	if !json.Valid(input) {
+	if !rawjson.Valid(input) {
 		return nil, nil, invalidInput(errMalformed)
 	}
 	checked, err := t.schema.Check(bytes.TrimSpace(input))

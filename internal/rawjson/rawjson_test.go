@@ -42,7 +42,7 @@ func rebuild(value []byte) []byte {
 func FuzzAgreesWithEncodingJSON(f *testing.F) {
 	for _, seed := range []string{
 		` { "a\"" : [ 1 , -2.5e3 , "}\\" , { } , [ ] , null ] , "b" : true } `, `"\ud83d\ude00 \ud83d \ude00 \u0041\/"`,
-		"\"<&>\u2028\xff\"", `{"a":`, `["\`, `{"a" 1}`, `9007199254740993`,
+		"\"<&>\u2028\xff\"", `{"a":`, `["\`, `{"a" 1}`, `9007199254740993`, `-`, `01`, `1.e1`, `[1,]`, "\"\n\"", `"\u12"`, `{} {}`, ``,
 	} {
 		f.Add([]byte(seed))
 	}
@@ -50,6 +50,9 @@ func FuzzAgreesWithEncodingJSON(f *testing.F) {
 		clean, rebuilt := Clean(data), rebuild(bytes.TrimSpace(data))
 		if inside := append(AppendCleaned([]byte(`"`), data), '"'); !json.Valid(inside) || !utf8.Valid(inside) {
 			t.Errorf("AppendCleaned gave %q", inside)
+		}
+		if Valid(data) != json.Valid(data) {
+			t.Errorf("Valid(%q) is %t", data, Valid(data))
 		}
 		if !json.Valid(data) || Depth(data) > 1000 {
 			return
@@ -63,6 +66,15 @@ func FuzzAgreesWithEncodingJSON(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestValidLimitsNesting(t *testing.T) {
+	for _, depth := range []int{maxDepth, maxDepth + 1, 5_000_000} {
+		data := append(bytes.Repeat([]byte("["), depth), bytes.Repeat([]byte("]"), depth)...)
+		if Valid(data) != json.Valid(data) {
+			t.Errorf("at depth %d, Valid is %t", depth, Valid(data))
+		}
+	}
 }
 
 func TestCleanReplacesOnlyLoneSurrogates(t *testing.T) {

@@ -1,14 +1,25 @@
 // Package rawjson reads and edits JSON without decoding it, so that unknown
 // fields, key order and large integers survive.
 //
-// The scanners find where values end and check little else. Use [json.Valid]
+// The scanners find where values end and check little else. Use [Valid]
 // before trusting bytes from outside.
 package rawjson
 
 import (
 	"bytes"
 	"strconv"
+
+	"github.com/tidwall/gjson"
 )
+
+// maxDepth is the nesting that encoding/json accepts.
+const maxDepth = 10_000
+
+// Valid agrees with encoding/json's Valid, and is several times as fast on long strings.
+func Valid(data []byte) bool {
+	// gjson recurses without a limit.
+	return (len(data) <= maxDepth || Depth(data) <= maxDepth) && gjson.ValidBytes(data)
+}
 
 // Members calls visit with each key, still escaped, and value of an object.
 // It reports whether it reached the closing brace.

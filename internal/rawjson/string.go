@@ -16,12 +16,15 @@ var plain = func() (table [256]bool) {
 	return table
 }()
 
+// shortEscapes gives the byte that a backslash and one more byte stand for, or 0.
+var shortEscapes = [256]byte{'"': '"', '\\': '\\', '/': '/', 'b': '\b', 'f': '\f', 'n': '\n', 'r': '\r', 't': '\t'}
+
 // Quote returns s as a clean JSON string.
 func Quote(s string) []byte { return AppendString(nil, s) }
 
 // AppendString appends s as a clean JSON string. Invalid UTF-8 becomes U+FFFD.
 func AppendString(dst []byte, s string) []byte {
-	dst = append(slices.Grow(dst, len(s)+len(s)/16+2), '"')
+	dst = append(slices.Grow(dst, len(s)+len(s)/4+2), '"')
 	for len(s) > 0 {
 		n := 0
 		for n < len(s) && plain[s[n]] {
@@ -64,7 +67,7 @@ func Unescape(escaped []byte) string {
 	if bytes.IndexByte(escaped, '\\') < 0 {
 		return string(escaped)
 	}
-	return string(AppendUnescaped(nil, escaped))
+	return string(AppendUnescaped(make([]byte, 0, 128), escaped)) // a delta fits on the stack
 }
 
 // AppendUnescaped appends the text that the inside of a string stands for.
@@ -75,20 +78,22 @@ func AppendUnescaped(dst, escaped []byte) []byte {
 		if n < 0 {
 			return append(dst, escaped...)
 		}
-		r, size := decodeEscape(escaped[n:])
-		dst, escaped = utf8.AppendRune(append(dst, escaped[:n]...), r), escaped[n+size:]
+		dst, escaped = append(dst, escaped[:n]...), escaped[n:]
+		for isShortEscape(escaped) {
+			dst, escaped = append(dst, shortEscapes[escaped[1]]), escaped[2:]
+		}
+		if at(escaped, 0, '\\') {
+			r, size := decodeEscape(escaped)
+			dst, escaped = utf8.AppendRune(dst, r), escaped[size:]
+		}
 	}
 }
 
-// decodeEscape reads the escape that s starts with. A broken one, or half a
-// surrogate pair, is U+FFFD.
+func isShortEscape(s []byte) bool { return len(s) >= 2 && s[0] == '\\' && shortEscapes[s[1]] != 0 }
+
+// decodeEscape reads the escape, not a short one, that s starts with. A broken
+// one, or half a surrogate pair, is U+FFFD.
 func decodeEscape(s []byte) (r rune, size int) {
-	if len(s) < 2 {
-		return utf8.RuneError, len(s)
-	}
-	if i := bytes.IndexByte([]byte(`"\/bfnrt`), s[1]); i >= 0 {
-		return rune("\"\\/\b\f\n\r\t"[i]), 2
-	}
 	r, ok := codeUnit(s)
 	if !ok {
 		return utf8.RuneError, 1
@@ -135,10 +140,7 @@ func Clean(value []byte) []byte {
 // AppendCleaned appends the inside of a string, which comes out clean and valid.
 func AppendCleaned(dst, escaped []byte) []byte {
 	for len(escaped) > 0 {
-		n := 0
-		for n < len(escaped) && plain[escaped[n]] {
-			n++
-		}
+		n := cleanPrefix(escaped)
 		if dst, escaped = append(dst, escaped[:n]...), escaped[n:]; len(escaped) == 0 {
 			break
 		}
@@ -153,4 +155,17 @@ func AppendCleaned(dst, escaped []byte) []byte {
 		escaped = escaped[size:]
 	}
 	return dst
+}
+
+// cleanPrefix returns how many bytes at the start of a string's inside need no second look.
+func cleanPrefix(escaped []byte) (n int) {
+	for {
+		for n < len(escaped) && plain[escaped[n]] {
+			n++
+		}
+		if !isShortEscape(escaped[n:]) {
+			return n
+		}
+		n += 2
+	}
 }

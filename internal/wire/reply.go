@@ -3,7 +3,6 @@
 package wire
 
 import (
-	"encoding/json"
 	"fmt"
 	"slices"
 
@@ -86,7 +85,7 @@ func TextBlock(text string) []byte {
 }
 
 func parseReply(body []byte) (*Reply, error) {
-	if !json.Valid(body) {
+	if !rawjson.Valid(body) {
 		return nil, fmt.Errorf("%w: the body is not JSON: %.80q", ErrBroken, body)
 	}
 	reply := &Reply{Fields: rawjson.Parse(rawjson.Clean(body))}

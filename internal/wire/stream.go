@@ -3,7 +3,6 @@ package wire
 import (
 	"bufio"
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -72,7 +71,7 @@ func (a *assembler) add(name, data []byte) (done bool, err error) {
 	case "message_start":
 		ok = whole && a.reply == nil && a.start(e.message)
 	case "message_delta":
-		ok = ok && json.Valid(data) && a.update(rawjson.Clean(data))
+		ok = ok && rawjson.Valid(data) && a.update(rawjson.Clean(data))
 	case "message_stop":
 		if done = ok; done {
 			a.finish()
@@ -116,7 +115,7 @@ func inside(value []byte) []byte {
 }
 
 func (a *assembler) start(message []byte) bool {
-	if !json.Valid(message) {
+	if !rawjson.Valid(message) {
 		return false
 	}
 	a.reply = &Reply{Fields: rawjson.Parse(rawjson.Clean(message))}
@@ -133,7 +132,7 @@ func (a *assembler) start(message []byte) bool {
 const maxIndexGap = 64
 
 func (a *assembler) startBlock(index int64, raw []byte) bool {
-	if index < 0 || index > int64(len(a.blocks))+maxIndexGap || !json.Valid(raw) {
+	if index < 0 || index > int64(len(a.blocks))+maxIndexGap || !rawjson.Valid(raw) {
 		return false
 	}
 	for int64(len(a.blocks)) <= index {
@@ -169,13 +168,13 @@ func (a *assembler) addDelta(index int64, delta []byte) bool {
 	case "signature_delta":
 		b.signature = append(b.signature, text...)
 	default:
-		return json.Valid(delta) && b.addOther(rawjson.Parse(rawjson.Clean(delta)))
+		return rawjson.Valid(delta) && b.addOther(rawjson.Parse(rawjson.Clean(delta)))
 	}
 	return whole
 }
 
 func (a *assembler) addText(b *partial, escaped []byte) {
-	b.text = append(b.text, escaped...)
+	b.text = append(roomFor(b.text, len(escaped)), escaped...)
 	if a.listen != nil && len(escaped) > 0 {
 		a.listen(b.delta(rawjson.Unescape(escaped)))
 	}
@@ -241,7 +240,7 @@ func (b *partial) finish() {
 	if b.Type == "text" || b.Type == "thinking" {
 		b.Fields.Set(b.Type, enquote(b.text))
 	} else if input := bytes.TrimSpace(rawjson.AppendUnescaped(nil, b.text)); len(input) > 0 {
-		if json.Valid(input) {
+		if rawjson.Valid(input) {
 			b.setInput(rawjson.Clean(input))
 		} else {
 			b.setInput(nil)
