@@ -58,7 +58,7 @@ func newEntry(mode, id string) entry {
 
 // Changes returns the paths that differ between two trees, in order.
 func (w *Workspace) Changes(ctx context.Context, from, to Tree) ([]Change, error) {
-	edits, err := w.store.compare(ctx, from, to)
+	edits, err := w.compared.compare(ctx, w.store, Step{From: from, To: to})
 	var changes []Change
 	for _, e := range edits {
 		status := Modified

@@ -51,6 +51,8 @@ type Workspace struct {
 	rules *rules
 	blind bool
 
+	compared comparisons
+
 	mu      sync.Mutex
 	covered *index // nil until the first snapshot, and after a failed one
 	ignored ignoredIndex
