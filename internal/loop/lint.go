@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/fixpoint/fixpoint/internal/config"
 	"github.com/fixpoint/fixpoint/internal/proc"
@@ -39,11 +40,14 @@ const (
 	askFixedPoint    = "Does the goal still hold after one more lap?"
 )
 
-var (
-	// endlessReview matches a goal of pleasing a reviewer, who can always think of something.
-	endlessReview = regexp.MustCompile(`(?i)\b(review(er|s|ers)?|critic|auditor)\b[^.\n]{0,40}\b(nothing|no (more |new |further |remaining )?(issues|findings|problems|comments|concerns|complaints|objections|suggestions)|(is|are) (happy|satisfied)|approves|comes back clean)\b` +
+// endlessReview matches a goal of pleasing a reviewer, who can always think of something.
+var endlessReview = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?i)\b(review(er|s|ers)?|critic|auditor)\b[^.\n]{0,40}\b(nothing|no (more |new |further |remaining )?(issues|findings|problems|comments|concerns|complaints|objections|suggestions)|(is|are) (happy|satisfied)|approves|comes back clean)\b` +
 		`|\b(no|zero) (more |new |further |remaining )?(code )?review(er)? (findings|comments|issues)\b` +
 		`|\b(nothing|no (issues|problems)) (left|more) to (improve|find|criticise|criticize)\b|\bno (more|further) improvements?\b`)
+})
+
+var (
 	cannotFail = regexp.MustCompile(`(^|\|\||;)\s*(true|:|exit 0)\s*$`)
 	silenced   = regexp.MustCompile(`&>\s*/dev/null|>\s*/dev/null\s+2>&1|^\s*(test|\[)\s|\b(grep|diff|cmp) -\w*[qs]`)
 	random     = regexp.MustCompile(`\$RANDOM\b|/dev/u?random\b|\bshuf\b`)
@@ -120,11 +124,11 @@ func lintConditions(goal config.Goal, say sayFunc) {
 	review := Rules(goal).Review
 	const instead = "has no fixed point: a reviewer can always find something new. Use --check for what must pass, and --review, which freezes the first findings and lets later ones block only with a failing repro"
 	switch {
-	case endlessReview.MatchString(goal.Judge):
+	case endlessReview().MatchString(goal.Judge):
 		say(askFixedPoint, Fatal, `"until the reviewer finds nothing" %s`, instead)
-	case endlessReview.MatchString(goal.Task) && review && machine:
+	case endlessReview().MatchString(goal.Task) && review && machine:
 		say(askFixedPoint, Warning, `"until the reviewer finds nothing" has no fixed point; this loop ends when its checks pass and the first review's findings are fixed`)
-	case endlessReview.MatchString(goal.Task), review && !goal.HasCondition():
+	case endlessReview().MatchString(goal.Task), review && !goal.HasCondition():
 		say(askFixedPoint, Fatal, `"until the reviewer finds nothing" %s`, instead)
 	case !goal.HasCondition():
 		say(askFixedPoint, Warning, "there is no condition, so it runs one round and can only end as claimed; add a check")

@@ -69,7 +69,7 @@ func TestEndlessReviewIsRecognised(t *testing.T) {
 		"fix the review page's failing tests":           false,
 		"the linter finds nothing":                      false,
 	} {
-		if got := endlessReview.MatchString(task); got != want {
+		if got := endlessReview().MatchString(task); got != want {
 			t.Errorf("%q: got %v", task, got)
 		}
 	}
