@@ -38,22 +38,13 @@ func (h *History) Append(role string, blocks [][]byte, cacheable bool) {
 	separator := byte('[')
 	for _, block := range blocks {
 		block, marked := unmark(block)
-		h.buf, separator = append(append(roomFor(h.buf, len(block)+1), separator), block...), ','
+		h.buf, separator = append(append(h.buf, separator), block...), ','
 		if marked && cacheable {
 			h.marks = append(h.marks, len(h.buf)-1)
 		}
 	}
 	h.buf = append(h.buf, "]}"...)
 	h.markable = cacheable && role == "user"
-}
-
-// roomFor makes room for n more bytes by doubling. Left to itself, append grows a
-// large slice by a quarter, and so copies it five times over.
-func roomFor(buf []byte, n int) []byte {
-	if n <= cap(buf)-len(buf) {
-		return buf
-	}
-	return append(make([]byte, 0, max(2*len(buf), len(buf)+n+n/8)), buf...)
 }
 
 // unmark takes the cache markers out of a block and of a result's content.

@@ -8,7 +8,8 @@ import (
 	"sync"
 )
 
-var readers = sync.Pool{New: func() any { return bufio.NewReaderSize(nil, 16<<10) }}
+// readers are small, because every run that is waiting for an event holds one.
+var readers = sync.Pool{New: func() any { return bufio.NewReaderSize(nil, 4<<10) }}
 
 // eventScanner splits a stream into server-sent events.
 type eventScanner struct {

@@ -180,6 +180,15 @@ func (a *assembler) addText(b *partial, escaped []byte) {
 	}
 }
 
+// roomFor makes room for n more bytes by doubling. Left to itself, append grows a
+// large slice by a quarter, and so copies it five times over.
+func roomFor(buf []byte, n int) []byte {
+	if n <= cap(buf)-len(buf) {
+		return buf
+	}
+	return append(make([]byte, 0, 2*len(buf)+n), buf...)
+}
+
 func (b Block) delta(text string) Delta {
 	if b.Type != "tool_use" {
 		return Delta{Type: b.Type, Text: text}
