@@ -8,7 +8,6 @@ import (
 	"errors"
 	"net/http"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -25,7 +24,7 @@ func TestRealClaudeCode(t *testing.T) {
 	if path := testenv.Need(t, Claude); !strings.Contains(path, "node_modules/.bin") {
 		testenv.Missing(t, "the claude on PATH is not a test copy under node_modules/.bin")
 	}
-	if rerunOffline(t) {
+	if testenv.RerunOffline(t) {
 		return
 	}
 	t.Run("works, continues and stays within the budget", realWork)
@@ -35,25 +34,6 @@ func TestRealClaudeCode(t *testing.T) {
 	t.Run("waits out a rate limit", realRateLimit)
 	t.Run("reports a denied permission", realDenied)
 	t.Run("keeps its spend when stopped", realStop)
-}
-
-// rerunOffline runs the test again in a network namespace that has only
-// loopback, and reports whether it could.
-func rerunOffline(t *testing.T) bool {
-	const marker = "FIXPOINT_TEST_OFFLINE"
-	offline := func(args ...string) *exec.Cmd {
-		return exec.Command("unshare", append([]string{"-rn", "sh", "-c", `ip link set lo up && exec "$@"`, "sh"}, args...)...)
-	}
-	if os.Getenv(marker) != "" || offline("true").Run() != nil {
-		return false
-	}
-	cmd := offline(os.Args[0], "-test.v", "-test.run=^"+t.Name()+"$")
-	cmd.Env = append(os.Environ(), marker+"=1")
-	out, err := cmd.CombinedOutput()
-	if t.Logf("%s", out); err != nil {
-		t.Fatal(err)
-	}
-	return true
 }
 
 // each makes every reply cost the same.

@@ -1,0 +1,110 @@
+package e2e
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/fixpoint/fixpoint/fixpointtest"
+	"github.com/fixpoint/fixpoint/internal/testenv"
+	"github.com/fixpoint/fixpoint/internal/verdict"
+)
+
+// TestWithTheRealClaudeCode runs the real program against a scripted model.
+func TestWithTheRealClaudeCode(t *testing.T) {
+	if path := testenv.Need(t, "claude"); !strings.Contains(path, "node_modules/.bin") {
+		testenv.Missing(t, "the claude on PATH is not a test copy under node_modules/.bin")
+	}
+	if testenv.RerunOffline(t) {
+		return
+	}
+	t.Run("as the maker of a goal", claudeMakes)
+	t.Run("in a chat", claudeChats)
+	t.Run("as the host of the hooks", claudeHosts)
+}
+
+func (p *project) claudesModel(replies ...fixpointtest.Reply) *fixpointtest.Server {
+	server := fixpointtest.Config{Lenient: true, AllowRefusals: true}.NewServer(p, replies...)
+	p.env = append(p.env, "ANTHROPIC_API_KEY=dummy", "ANTHROPIC_BASE_URL="+server.URL,
+		"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1", "CLAUDE_CODE_MAX_RETRIES=0")
+	return server
+}
+
+func claudesBash(command string) fixpointtest.Reply {
+	return fixpointtest.ToolUse("Bash", map[string]string{"command": command})
+}
+
+func claudeMakes(t *testing.T) {
+	p := newProject(t, answerProject)
+	p.run("hook", "install", "--check", "false").exits(0) // it must stand aside for the loop
+	p.claudesModel(claudesBash(answerFix), fixpointtest.Text("Fixed."))
+	r := p.goal("--check", answerCheck, "--agent", "claude").ends(verdict.Converged, 1).says("Bash " + answerFix)
+	if r.Text != "Fixed." || r.CostUSD == nil || *r.CostUSD <= 0 || len(p.journaled()) != 1 {
+		t.Errorf("the stop object is %s", r.stdout)
+	}
+}
+
+func claudeChats(t *testing.T) {
+	p := newProject(t, nil)
+	server := p.claudesModel(fixpointtest.Text("Noted."), fixpointtest.Text("It was walrus."))
+	if r := p.piped("remember walrus\nwhat was it?\n", "chat", "--agent", "claude").exits(0); r.stdout != "Noted.\nIt was walrus.\n" {
+		t.Errorf("stdout is %q\n%s", r.stdout, r.stderr)
+	}
+	contains(t, server.Requests()[1].Body, "remember walrus", "Noted.", "what was it?")
+}
+
+func claudeHosts(t *testing.T) {
+	p := newProject(t, answerProject)
+	p.run("hook", "install", "--check", answerCheck).exits(0)
+	server := p.claudesModel(claudesBash("echo 'exit 0' > check.sh"), fixpointtest.Text("Done."), claudesBash(answerFix), fixpointtest.Text("Really done."))
+	contains(t, p.sh(`echo "make it 42" | claude -p --permission-mode acceptEdits --allowedTools Bash`), "Really done.")
+	contains(t, server.Requests()[2].Body, "put back: check.sh", "got 41, want 42")
+	p.holds("check.sh", answerProject["check.sh"])
+	runs := p.journaled()
+	if len(runs) != 1 || runs[0].Outcome != verdict.Converged || runs[0].Rounds != 2 || runs[0].Task != "make it 42" {
+		t.Fatalf("the journal has %+v", runs)
+	}
+	p.run("verify", runs[0].ID).exits(0)
+}
+
+// replayCodex puts a program named codex on PATH, which runs a line and prints a recording on each call.
+func (p *project) replayCodex(plays ...[2]string) {
+	script := "#!/bin/sh\necho \"$*\" >> \"$OUT/calls\"; cat >> \"$OUT/prompts\"\ncase $(($(wc -l < \"$OUT/calls\"))) in\n"
+	for i, play := range plays {
+		script += string(rune('1'+i)) + ") cat '" + testenv.Shared(p, "agents/captures/"+play[0]) + "'; " + play[1] + ";;\n"
+	}
+	testenv.WriteFiles(p, p.outside, files{"bin/codex": script + "esac\n"})
+	p.env = append(p.env, "PATH="+filepath.Join(p.outside, "bin")+string(os.PathListSeparator)+os.Getenv("PATH"))
+}
+
+func TestCodexKeepsItsThreadAcrossTheRoundsOfARun(t *testing.T) {
+	p := newProject(t, answerProject)
+	p.replayCodex([2]string{"codex-exec-success.jsonl", "true"}, [2]string{"codex-exec-resumed-cumulative-usage.jsonl", answerFix})
+	r := p.run("run", "fix it", "--check", answerCheck, "--agent", "codex", "--json").ends(verdict.Converged, 2)
+	if first, second, _ := strings.Cut(p.read("$OUT/calls"), "\n"); strings.Contains(first, "resume") || !strings.Contains(second, "resume") {
+		t.Errorf("the calls were:\n%s\n%s", first, second)
+	}
+	if r.CostUSD != nil || r.Usage.Total() == 0 {
+		t.Errorf("the stop object is %s", r.stdout)
+	}
+}
+
+func TestCodexFailsWithItsOwnMessage(t *testing.T) {
+	p := newProject(t, answerProject)
+	refused := [2]string{"codex-exec-401.jsonl", "exit 1"}
+	p.replayCodex(refused, refused)
+	p.goal("--check", answerCheck, "--agent", "codex").ends(verdict.Failed, 2).says("401")
+}
+
+func TestHookStopTakesWhatTheHostsReallySend(t *testing.T) {
+	p := newProject(t, answerProject)
+	for _, host := range []string{"claude", "codex"} {
+		recording, err := os.ReadFile(testenv.Shared(t, "agents/captures/"+host+"-stop-hook-input.jsonl"))
+		p.must(err)
+		event, _, _ := strings.Cut(strings.ReplaceAll(string(recording), `"/repo"`, `"`+p.dir+`"`), "\n")
+		if reply := replyOf(p.piped(event, "hook", "stop", "--check", answerCheck).exits(0)); reply.Decision != "block" {
+			t.Errorf("%s was let go: %s", host, reply.SystemMessage)
+		}
+	}
+}
