@@ -80,6 +80,11 @@ func contentOf(value any) (Content, error) {
 		return Content{Text(v)}, nil
 	case Block:
 		return Content{v}, nil
+	case *Block:
+		if v == nil {
+			return nil, nil
+		}
+		return Content{*v}, nil
 	case Content:
 		return v, nil
 	case []Block:

@@ -82,6 +82,9 @@ func NewRawTool[Out any](name, description string, inputSchema json.RawMessage, 
 
 // FromSDK adopts a tool written for the SDK's own runner.
 func FromSDK(tool anthropic.BetaTool, opts ...ToolOption) *Tool {
+	if tool == nil {
+		return &Tool{err: errors.New("FromSDK was given a nil tool")}
+	}
 	inputSchema, err := json.Marshal(tool.InputSchema())
 	if err != nil {
 		return newTool(tool.Name(), tool.Description(), nil, err, opts, nil)
@@ -96,7 +99,9 @@ const maxToolName = 128
 func newTool(name, description string, s *schema.Schema, err error, opts []ToolOption, bind func([]byte) (action, error)) *Tool {
 	t := &Tool{name: name, description: description, schema: s, bind: bind}
 	for _, opt := range opts {
-		opt(t)
+		if opt != nil {
+			opt(t)
+		}
 	}
 	if name == "" || len(name) > maxToolName || strings.ContainsFunc(name, func(r rune) bool { return !transcript.IsNameRune(r) }) {
 		err = fmt.Errorf("a name must be 1 to %d ASCII letters, digits, _ or -", maxToolName)

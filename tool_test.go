@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"runtime"
 	"runtime/debug"
 	"strings"
@@ -69,6 +70,63 @@ func TestInvalidInputNeverReachesTheFunction(t *testing.T) {
 	}
 }
 
+type (
+	labels []string
+	tree   struct {
+		Labels labels  `json:"labels,omitempty" jsonschema:"minItems=2"`
+		Paging paging  `json:"paging,omitzero"`
+		Kids   []*tree `json:"kids,omitempty"`
+	}
+	paging struct {
+		Size int `json:"size,omitempty" jsonschema:"default=20"`
+	}
+	titled struct {
+		Title string `json:"title"`
+	}
+	retitled struct {
+		Title int `json:"title,omitempty"`
+		titled
+	}
+	numbers struct {
+		Counts []count     `json:"counts,omitempty"`
+		Big    uint64      `json:"big,omitempty"`
+		ByID   map[int]int `json:"by_id,omitempty"`
+	}
+	count struct{ N uint8 }
+)
+
+func mirror[In any]() *fixpoint.Tool {
+	return fixpoint.NewTool("t", "", func(_ context.Context, in In) (In, error) { return in, nil })
+}
+
+func TestSchemasFitTheirTypes(t *testing.T) {
+	for _, c := range []struct {
+		tool  *fixpoint.Tool
+		input string
+		want  []string
+	}{
+		{mirror[tree](), `{"kids":[{"labels":["a"]}]}`, []string{"/kids/0/labels: minItems"}},
+		{mirror[tree](), `{"kids":[{}]}`, []string{`{"paging":{"size":20},"kids":[{"paging":{"size":20}}]}`}},
+		{mirror[struct {
+			Outer struct {
+				Inner paging `json:",omitzero"`
+			} `json:",omitzero"`
+		}](), `{}`, []string{`{"Outer":{"Inner":{"size":20}}}`}},
+		{mirror[retitled](), `{"title":3}`, []string{`{"title":3}`}},
+		{mirror[retitled](), `{}`, []string{`{}`}},
+		{mirror[numbers](), `{"big":18446744073709551615,"by_id":{"-1":3.0}}`, []string{`{"big":18446744073709551615,"by_id":{"-1":3}}`}},
+		{mirror[numbers](), `{"big":-1,"counts":[{"N":255},{"N":256}],"x":1}`, []string{"/big", "/counts/1/N", "'x'"}},
+	} {
+		contains(t, resultOf(t, c.tool, c.input).Text, c.want...)
+	}
+}
+
+func TestDefaultBehindAReferenceIsFilledIn(t *testing.T) {
+	schema := json.RawMessage(`{"properties":{"unit":{"$ref":"#/$defs/unit"}},"$defs":{"unit":{"default":"kg"}}}`)
+	tool := fixpoint.NewRawTool("t", "", schema, func(_ context.Context, in json.RawMessage) (string, error) { return string(in), nil })
+	equal(t, "input", resultOf(t, tool, `{}`).Text, `{"unit":"kg"}`)
+}
+
 func TestBadToolsFailBeforeAnyRequest(t *testing.T) {
 	raw := func(schema string) *fixpoint.Tool {
 		return fixpoint.NewRawTool("culprit", "", json.RawMessage(schema), func(context.Context, json.RawMessage) (string, error) { return "", nil })
@@ -87,6 +145,7 @@ func TestBadToolsFailBeforeAnyRequest(t *testing.T) {
 		"file ref":      {tools{raw(`{"properties":{"a":{"$ref":"file:///no/such/schema.json"}}}`)}, "culprit"},
 		"string input":  {tools{fixpoint.NewTool("culprit", "", func(context.Context, string) (string, error) { return "", nil })}, "must be an object"},
 		"channel field": {tools{fixpoint.NewTool("culprit", "", func(context.Context, struct{ C chan int }) (string, error) { return "", nil })}, "chan int"},
+		"no SDK tool":   {tools{fixpoint.FromSDK(nil)}, "nil tool"},
 		"no function":   {tools{fixpoint.NewTool[none, string]("culprit", "", nil)}, "nil"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -183,6 +242,9 @@ func TestResultsOfEveryKindAreAccepted(t *testing.T) {
 		"text and image":    {fixpoint.Content{fixpoint.Text(""), fixpoint.Image(picture)}, `"media_type":"image/png"`, false},
 		"mislabelled":       {sdkImage, `"media_type":"image/png"`, false},
 		"PDF":               {fixpoint.Document([]byte("%PDF-1.4")), `"application/pdf"`, false},
+		"block's pointer":   {new(fixpoint.Text("one")), `"content":"one"`, false},
+		"NaN":               {math.NaN(), "cannot be sent as JSON", true},
+		"NUL":               {"a\x00", `a\u0000`, false},
 		"text document":     {fixpoint.Document([]byte("notes")), `"data":"notes"`, false},
 		"binary document":   {fixpoint.Document([]byte{0xff}), "neither a PDF", true},
 		"huge screenshot":   {fixpoint.Content{fixpoint.Text("kept"), fixpoint.Image(blankPNG(1, 8001))}, "1×8001", true},
@@ -238,6 +300,7 @@ func TestFailuresBecomeErrorResults(t *testing.T) {
 		"error":          {func() error { return errors.New("no such city") }, "no such city", "error_type=error"},
 		"empty error":    {func() error { return errors.New("") }, "no reason", "error_type=error"},
 		"panic":          {func() error { panic("boom") }, "boom", "tool_test.go"},
+		"panic with nil": {func() error { panic(error(nil)) }, "panicked", "error_type=panic"},
 		"Goexit":         {func() error { runtime.Goexit(); return nil }, "exited", "error_type=panic"},
 		"nil pointer":    {func() error { return (*nilError)(nil) }, "panicked", "error_type=panic"},
 		"stack in error": {func() error { return fmt.Errorf("oops\n%s", debug.Stack()) }, "oops", "tool_test.go"},

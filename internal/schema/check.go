@@ -196,23 +196,18 @@ func alwaysApplied(s *jsonschema.Schema) []*jsonschema.Schema {
 
 func completeObject(value []byte, s *jsonschema.Schema, depth int) (_ []byte, changed bool) {
 	members := rawjson.Parse(value)
-	others, _ := s.AdditionalProperties.(*jsonschema.Schema)
 	for i, m := range members {
-		property, ok := s.Properties[m.Key]
-		if !ok {
-			property = others
-		}
-		if filled, ok := complete(m.Value, property, depth+1); ok {
+		if filled, ok := complete(m.Value, propertySchema(s, m.Key), depth+1); ok {
 			members[i].Value, changed = filled, true
 		}
 	}
 	given := len(members)
 	for name, property := range s.Properties {
-		if property.Default == nil || *property.Default == nil ||
-			slices.ContainsFunc(members, func(m rawjson.Member) bool { return m.Key == name }) {
+		fallback := defaultOf(property)
+		if fallback == nil || slices.ContainsFunc(members, func(m rawjson.Member) bool { return m.Key == name }) {
 			continue
 		}
-		if encoded, err := json.Marshal(*property.Default); err == nil {
+		if encoded, err := json.Marshal(fallback); err == nil {
 			members, changed = append(members, rawjson.Member{Key: name, Value: encoded}), true
 		}
 	}
@@ -221,6 +216,30 @@ func completeObject(value []byte, s *jsonschema.Schema, depth int) (_ []byte, ch
 	}
 	slices.SortFunc(members[given:], func(a, b rawjson.Member) int { return strings.Compare(a.Key, b.Key) })
 	return members.Bytes(), true
+}
+
+func propertySchema(s *jsonschema.Schema, name string) *jsonschema.Schema {
+	if property, ok := s.Properties[name]; ok {
+		return property
+	}
+	for pattern, property := range s.PatternProperties {
+		if pattern.MatchString(name) {
+			return property
+		}
+	}
+	others, _ := s.AdditionalProperties.(*jsonschema.Schema)
+	return others
+}
+
+// defaultOf returns the default of a schema or of the one that it refers to, or nil.
+func defaultOf(s *jsonschema.Schema) any {
+	switch {
+	case s.Default != nil:
+		return *s.Default
+	case s.Ref != nil && s.Ref.Default != nil:
+		return *s.Ref.Default
+	}
+	return nil
 }
 
 func completeArray(value []byte, s *jsonschema.Schema, depth int) (_ []byte, changed bool) {

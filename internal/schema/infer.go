@@ -7,7 +7,6 @@ import (
 	"reflect"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/invopop/jsonschema"
@@ -43,19 +42,10 @@ func ForValue(t reflect.Type) (_ *Schema, err error) {
 	return newSchema(checked, sent)
 }
 
-// infer lets a required pointer be null. An optional one may be null too, which
-// the model is not told unless optionalNulls is set: it can leave the field out.
-func infer(t reflect.Type, optionalNulls bool) ([]byte, error) {
-	reflector := jsonschema.Reflector{
-		Anonymous:      true,
-		DoNotReference: !isRecursive(t, nil),
-		Mapper:         selfDecoding,
-		Namer:          uniqueNames(),
-	}
-	root := reflector.ReflectFromType(t)
-	root.Version = ""
-	n := nullifier{root.Definitions, optionalNulls, map[*jsonschema.Schema]bool{}}
-	n.walk(t, root)
+// infer returns the schema that is sent, or the fuller one that is checked.
+func infer(t reflect.Type, checked bool) ([]byte, error) {
+	root := reflectType(t)
+	fitter{root.Definitions, checked, map[*jsonschema.Schema]bool{}}.walk(t, root)
 	encoded, err := json.Marshal(root)
 	if err != nil {
 		return nil, fmt.Errorf("the schema of %s cannot be encoded; check its jsonschema tags: %w", t, err)
@@ -64,6 +54,40 @@ func infer(t reflect.Type, optionalNulls bool) ([]byte, error) {
 		encoded = []byte("{}")
 	}
 	return encoded, nil
+}
+
+func reflectType(t reflect.Type) *jsonschema.Schema {
+	recursive := isRecursive(t, nil)
+	reflector := jsonschema.Reflector{
+		Anonymous:        true,
+		DoNotReference:   !recursive,
+		Namer:            uniqueNames(),
+		AdditionalFields: ownFields,
+		Mapper: func(part reflect.Type) *jsonschema.Schema {
+			// A field that becomes a reference loses the constraints in its tag.
+			if recursive && part.Kind() != reflect.Struct && part.Name() != "" && !isRecursive(part, nil) {
+				return reflectType(part)
+			}
+			return selfDecoding(part)
+		},
+	}
+	root := reflector.ReflectFromType(t)
+	root.Version = ""
+	return root
+}
+
+// ownFields returns the fields that come before an embedded struct. The reflector
+// lets the later of two fields of one name win, and encoding/json the outer.
+func ownFields(t reflect.Type) []reflect.StructField {
+	var own, beforeEmbedded []reflect.StructField
+	for field := range t.Fields() {
+		if field.Anonymous {
+			beforeEmbedded = own
+		} else {
+			own = append(own, field)
+		}
+	}
+	return beforeEmbedded
 }
 
 func isRecursive(t reflect.Type, within []reflect.Type) bool {
@@ -115,60 +139,5 @@ func uniqueNames() func(reflect.Type) string {
 			names[t] = name
 		}
 		return name
-	}
-}
-
-// nullifier walks a type beside its schema, and lets pointers be null.
-type nullifier struct {
-	definitions jsonschema.Definitions
-	optional    bool
-	seen        map[*jsonschema.Schema]bool
-}
-
-func (n nullifier) walk(t reflect.Type, s *jsonschema.Schema) {
-	if s != nil && s.Ref != "" {
-		s = n.definitions[strings.TrimPrefix(s.Ref, "#/$defs/")]
-	}
-	if s == nil || n.seen[s] {
-		return
-	}
-	n.seen[s] = true
-	for t.Kind() == reflect.Pointer {
-		t = t.Elem()
-	}
-	switch t.Kind() {
-	case reflect.Slice, reflect.Array:
-		n.visit(t.Elem(), s.Items, false)
-	case reflect.Map:
-		n.visit(t.Elem(), s.AdditionalProperties, false)
-	case reflect.Struct:
-		for _, field := range reflect.VisibleFields(t) {
-			name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-			if name == "" {
-				name = field.Name
-			}
-			if s.Properties != nil {
-				n.visit(field.Type, s.Properties.Value(name), slices.Contains(s.Required, name))
-			}
-		}
-	}
-}
-
-func (n nullifier) visit(t reflect.Type, s *jsonschema.Schema, required bool) {
-	n.walk(t, s)
-	if s == nil || t.Kind() != reflect.Pointer || !required && !n.optional {
-		return
-	}
-	switch {
-	case s.Ref != "":
-		s.AnyOf, s.Ref = []*jsonschema.Schema{{Ref: s.Ref}, {Type: "null"}}, ""
-	case s.Type != "":
-		if s.Extras == nil {
-			s.Extras = map[string]any{}
-		}
-		s.Extras["type"], s.Type = []string{s.Type, "null"}, ""
-		if len(s.Enum) > 0 {
-			s.Enum = append(s.Enum, nil)
-		}
 	}
 }

@@ -65,7 +65,7 @@ func TestInferredSchemas(t *testing.T) {
 		{roundTrip[*box[[]int]](`{"value":[2.0],"more":{"value":[]}}`), `{"value":[2],"more":{"value":[]}}`},
 		{roundTrip[assorted](`{"limit":null,"any":9007199254740993,"raw":[1],"host":"::1"}`), `{"host":"::1","limit":null,"any":9007199254740993,"raw":[1],"flag":true}`},
 		{roundTrip[assorted](`{"limit":1,"flag":false,"gr__e":2}`), `{"limit":1,"größe":2}`},
-		{roundTrip[assorted](`{"limit":1,"gr__e":-2}`), `at /größe: number -2 does not fit uint`},
+		{roundTrip[assorted](`{"limit":1,"gr__e":-2}`), `at /größe: minimum: got -2, want 0`},
 		{roundTrip[assorted](`{"when":"2026-01-02T03:04:05Z"}`), `at /: missing property 'limit'`},
 		{roundTrip[map[string]int](`{"a":1e2}`), `{"a":100}`},
 		{roundTrip[struct{}](`{}`), `{}`},
