@@ -10,9 +10,11 @@ import (
 )
 
 func Example() {
+	dbPassword := "open sesame"
 	masker, err := mask.New(mask.Options{
 		Secrets:  true,
 		PII:      true,
+		Values:   []string{dbPassword},
 		Patterns: []mask.Pattern{{Name: "employee", Regexp: `EMP-\d{6}`}},
 	})
 	if err != nil {
