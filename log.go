@@ -23,14 +23,22 @@ func newLogger(given *slog.Logger) logger {
 		return logger{given, slog.LevelDebug}
 	}
 	var level slog.Level
-	if level.UnmarshalText([]byte(strings.TrimSpace(os.Getenv("ANTHROPIC_LOG")))) == nil {
+	asked := level.UnmarshalText([]byte(strings.TrimSpace(os.Getenv("ANTHROPIC_LOG")))) == nil
+	switch chosen := slog.Default(); {
+	case asked && chosen != stockLogger:
+		return logger{slog.New(anyLevel{chosen.Handler()}), level}
+	case asked:
 		return logger{slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: level})), level}
-	}
-	if chosen := slog.Default(); chosen != stockLogger {
+	case chosen != stockLogger:
 		return logger{chosen, slog.LevelDebug}
 	}
 	return logger{stockLogger, slog.LevelWarn}
 }
+
+// anyLevel passes a handler records from below its own level.
+type anyLevel struct{ slog.Handler }
+
+func (anyLevel) Enabled(context.Context, slog.Level) bool { return true }
 
 func (l logger) enabled(ctx context.Context, level slog.Level) bool {
 	return level >= l.floor && l.Enabled(ctx, level)

@@ -3,11 +3,13 @@ package fixpoint
 import (
 	"fmt"
 	"log/slog"
+	"regexp"
 	"runtime"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
+	"unicode"
 	"weak"
 
 	"github.com/anthropics/anthropic-sdk-go/v2"
@@ -36,20 +38,23 @@ const (
 )
 
 // features gives the words by which a refusal names each, the most telling first.
+// They are matched against [spaced] text, so a space at an end marks a word's edge.
 var features = []struct {
 	feature feature
 	name    string
 	words   []string
 }{
-	{featureThreads, "threads", []string{"thread"}},
-	{featureCompaction, "compaction", []string{"context_management", "context management", "compact"}},
-	{featureAutomaticCaching, "top-level cache_control", []string{"cache_control", "caching"}},
-	{featureCaching, "prompt caching", []string{"cache_control", "caching"}},
-	{featureFormat, "output_config.format", []string{"output_config", "output_format", "output format", "structured output", "too complex"}},
-	{featureStrict, "strict tools", []string{".strict", "strict:", `"strict"`, "'strict'", "`strict`", "strict tool", "strict mode", "too complex", "optional parameters", "union"}},
+	{featureThreads, "threads", []string{" thread"}},
+	{featureCompaction, "compaction", []string{"context management", "contextmanagement", "context edit", "compact"}},
+	{featureAutomaticCaching, "top-level cache_control", cachingWords},
+	{featureCaching, "prompt caching", cachingWords},
+	{featureFormat, "output_config.format", []string{"output config", "output format", "structured output", "too complex"}},
+	{featureStrict, "strict tools", []string{" strict ", "too complex", "optional parameters", " union"}},
 	{featureContainer, "container reuse", []string{"container"}},
-	{featureStreaming, "streaming", []string{"stream:", `"stream"`, "'stream'", "streaming"}},
+	{featureStreaming, "streaming", []string{" stream ", " streaming "}},
 }
+
+var cachingWords = []string{"cache control", "cachecontrol", "caching", "prompt cache", " ephemeral "}
 
 func (f feature) String() string {
 	var names []string
@@ -63,19 +68,30 @@ func (f feature) String() string {
 
 // blame returns the features that a complaint is about, among those used.
 func blame(complaint string, used feature) feature {
+	words := spaced(complaint)
 	for _, known := range features {
-		if used&known.feature != 0 && mentions(complaint, known.words...) {
+		if used&known.feature != 0 && mentions(words, known.words...) {
 			return known.feature
 		}
 	}
-	if mentions(complaint, "beta flag", "anthropic-beta", "anthropic_beta") {
+	if mentions(words, " beta ", " betas ") {
 		return used & (featureThreads | featureCompaction)
 	}
 	// Some endpoints do not say which field they do not know.
-	if !strings.Contains(complaint, ":") && mentions(complaint, "extra inputs", "unknown field", "unknown parameter", "extraneous key", "malformed input request") {
+	if !strings.Contains(complaint, ":") && unknownField().MatchString(words) {
 		return used &^ (featureStreaming | featureContainer)
 	}
 	return 0
+}
+
+var unknownField = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(` (extra|extraneous|additional|unknown|unexpected|unrecogni[sz]ed|unsupported) (request )?` +
+		`(input|field|param|propert|key|argument)|malformed input request`)
+})
+
+// spaced puts one space before and after each word, in place of all else.
+func spaced(text string) string {
+	return " " + strings.Join(strings.FieldsFunc(text, func(r rune) bool { return !unicode.IsLetter(r) }), " ") + " "
 }
 
 func mentions(text string, words ...string) bool {

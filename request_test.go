@@ -4,22 +4,17 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"io"
 	"math"
-	"net/http"
-	"net/http/httptest"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 
 	"github.com/anthropics/anthropic-sdk-go/v2"
-	"github.com/anthropics/anthropic-sdk-go/v2/bedrock"
-	"github.com/anthropics/anthropic-sdk-go/v2/option"
-	"github.com/aws/aws-sdk-go-v2/aws"
 
 	"github.com/fixpoint/fixpoint"
 	fake "github.com/fixpoint/fixpoint/fixpointtest"
+	"github.com/fixpoint/fixpoint/store"
 )
 
 func TestEveryParameterIsReachable(t *testing.T) {
@@ -57,6 +52,8 @@ func TestBadSettingsAreNamed(t *testing.T) {
 		"Runner.Model":     func(r *fixpoint.Runner) { r.Model = "" },
 		"Runner.MaxTurns":  func(r *fixpoint.Runner) { r.MaxTurns = -1 },
 		"MaxTokensCeiling": func(r *fixpoint.Runner) { r.MaxTokens, r.MaxTokensCeiling = 2, 1 },
+		"Middleware[0]":    func(r *fixpoint.Runner) { r.Middleware = []fixpoint.Middleware{nil} },
+		"Runner.Store":     func(r *fixpoint.Runner) { r.Store = (*store.Store)(nil) },
 		"prompt is empty":  func(*fixpoint.Runner) {},
 	} {
 		runner, _ := script(t, nil)
@@ -65,6 +62,11 @@ func TestBadSettingsAreNamed(t *testing.T) {
 		contains(t, fmt.Sprint(err), want)
 		equal(t, "has a conversation", result.Conversation != nil, true)
 	}
+}
+
+func TestNilOptionsChangeNothing(t *testing.T) {
+	runner, _ := script(t, tools{echo("t", nil)}, call("t"), done)
+	equal(t, "text", run(t, nil, runner, "go", nil, fixpoint.WithConversation(nil), fixpoint.WithEvents(nil)).Text(), "done")
 }
 
 func TestCompactionIsOnWhereTheModelHasIt(t *testing.T) {
@@ -107,26 +109,33 @@ func TestRefusalThatNamesNoFieldDropsThemAll(t *testing.T) {
 	lacks(t, last(server).Body, "cache_control", "context_management")
 }
 
-func TestBedrockGetsItsMarkerOnTheLastBlock(t *testing.T) {
-	t.Setenv("AWS_BEARER_TOKEN_BEDROCK", "dummy")
-	var accepted, path string
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		body, _ := io.ReadAll(r.Body)
-		var fields map[string]json.RawMessage
-		if json.Unmarshal(body, &fields) != nil || fields["cache_control"] != nil {
-			http.Error(w, `{"message":"cache_control: Extra inputs are not permitted"}`, http.StatusBadRequest)
-			return
-		}
-		accepted, path = string(fields["messages"]), r.URL.Path
-		fmt.Fprint(w, `{"stop_reason":"end_turn","content":[{"type":"text","text":"hello"}]}`)
-	}))
-	defer server.Close()
-	runner, _ := script(t, nil)
-	runner.Client = anthropic.NewClient(bedrock.WithConfig(aws.Config{Region: "us-east-1"}), option.WithBaseURL(server.URL))
-	runner.Model = "us.anthropic.claude-opus-5-5"
-	equal(t, "text", run(t, nil, runner, "go").Text(), "hello")
-	equal(t, "path", path, "/model/us.anthropic.claude-opus-5-5/invoke-with-response-stream")
-	contains(t, accepted, `"text":"go","cache_control":{"type":"ephemeral"}}`)
+func TestRefusalsInOtherWords(t *testing.T) {
+	for _, c := range []struct {
+		status        int
+		body, dropped string
+	}{
+		{400, `{"error":{"message":"strict is not supported here"}}`, `"strict"`},
+		{400, `{"error":{"message":"Unrecognized request argument supplied: stream"}}`, `"stream"`},
+		{400, `{"error":{"message":"Not available.","param":"context_management"}}`, "context_management"},
+		{400, `{"error":"betas are not supported"}`, "context_management"},
+		{400, `Cache-Control is not allowed`, `,"cache_control":{"type":"ephemeral"},`},
+		{400, `{"message":"Unsupported parameter"}`, "cache_control"},
+		{422, `{"detail":[{"loc":["body","contextManagement"]}]}`, "context_management"},
+		{501, `no streaming`, `"stream"`},
+	} {
+		runner, server := script(t, tools{orderTool(nil, fixpoint.Strict())}, fake.Raw(c.status, "application/json", c.body), done)
+		runner.MaxRetries = -1
+		run(t, nil, runner, "go")
+		contains(t, server.Requests()[0].Body, c.dropped)
+		lacks(t, last(server).Body, c.dropped)
+	}
+}
+
+func TestOtherRefusalsDropNothing(t *testing.T) {
+	runner, server := script(t, tools{orderTool(nil, fixpoint.Strict())}, fake.Error(400, "upstream access is restricted").Forever())
+	_, err := runner.Run(t.Context(), "go")
+	contains(t, fmt.Sprint(err), "restricted")
+	equal(t, "requests", len(server.Requests()), 1)
 }
 
 func TestLongRunReadsFromTheCache(t *testing.T) {

@@ -65,7 +65,9 @@ type Run struct {
 func (r *Runner) Start(ctx context.Context, prompt string, opts ...RunOption) *Run {
 	run := &Run{runner: r, ctx: ctx, prompt: prompt}
 	for _, opt := range opts {
-		opt(&run.runOptions)
+		if opt != nil {
+			opt(&run.runOptions)
+		}
 	}
 	return run
 }

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"reflect"
+	"slices"
 	"time"
 
 	"github.com/anthropics/anthropic-sdk-go/v2"
@@ -72,8 +74,8 @@ type Runner struct {
 	// Store journals each run, so that it can be resumed and reported on.
 	Store Store
 	// Logger gets failed calls, retries and the end of each run. Without one they
-	// go to standard error at the level in ANTHROPIC_LOG, or else to the program's
-	// [slog.Default], which gets only warnings unless the program has set it.
+	// go to [slog.Default] if the program has set it, and else warnings go to
+	// standard error. ANTHROPIC_LOG, as info or debug, sets the level of both.
 	Logger *slog.Logger
 
 	// DisableCaching sends no cache markers but the caller's own.
@@ -159,6 +161,12 @@ func (r *Runner) validate() error {
 		if limit.value < 0 {
 			return fmt.Errorf("%s is negative; leave it at zero for the default", limit.name)
 		}
+	}
+	if i := slices.IndexFunc(r.Middleware, func(m Middleware) bool { return m == nil }); i >= 0 {
+		return fmt.Errorf("Runner.Middleware[%d] is nil", i)
+	}
+	if store := reflect.ValueOf(r.Store); store.Kind() == reflect.Pointer && store.IsNil() {
+		return errors.New("Runner.Store holds a nil pointer; check the error of store.Open, or leave the field unset")
 	}
 	if r.MaxTokensCeiling > 0 && r.MaxTokens > r.MaxTokensCeiling {
 		return fmt.Errorf("Runner.MaxTokens (%d) is above MaxTokensCeiling (%d)", r.MaxTokens, r.MaxTokensCeiling)

@@ -3,11 +3,15 @@ package fixpoint_test
 import (
 	"errors"
 	"fmt"
+	"log"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
+	"github.com/anthropics/anthropic-sdk-go/v2"
+	"github.com/anthropics/anthropic-sdk-go/v2/option"
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/metric/noop"
 	sdkmetric "go.opentelemetry.io/otel/sdk/metric"
@@ -38,6 +42,37 @@ func TestAnthropicLog(t *testing.T) {
 		lacks(t, string(logs), secret)
 		equal(t, "requests logged", strings.Contains(string(logs), "msg=request"), level == "DEBUG")
 	}
+}
+
+func TestProgramsDefaultLoggerGetsTheRecords(t *testing.T) {
+	defer func(logger *slog.Logger, flags int) {
+		slog.SetDefault(logger)
+		log.SetOutput(os.Stderr)
+		log.SetFlags(flags)
+	}(slog.Default(), log.Flags())
+	for _, level := range []string{"", "debug"} {
+		t.Setenv("ANTHROPIC_LOG", level)
+		var logs logBuffer
+		slog.SetDefault(slog.New(slog.NewTextHandler(&logs, nil)))
+		runner, _ := script(t, nil, call("imagined"), done)
+		runner.Logger = nil
+		run(t, nil, runner, "go")
+		contains(t, logs.String(), "tool call failed", "run ended")
+		equal(t, "requests logged", strings.Contains(logs.String(), "msg=request"), level == "debug")
+	}
+}
+
+func TestKeyThatTheEndpointQuotesIsHidden(t *testing.T) {
+	const key = "of-no-known-form"
+	runner, server := script(t, nil, fake.Error(500, "saw "+key), fake.Error(401, "Incorrect key "+key))
+	runner.Client = server.Client(option.WithAPIKey(key))
+	logs := captureLog(runner)
+	_, err := runner.Run(t.Context(), "go")
+	if _, ok := errors.AsType[*anthropic.Error](err); !ok {
+		t.Fatalf("err = %v, want the API's", err)
+	}
+	contains(t, logs.String(), "saw", "Incorrect key")
+	lacks(t, logs.String()+err.Error(), key)
 }
 
 func TestOpenTelemetry(t *testing.T) {

@@ -37,6 +37,33 @@ func apiError(response *http.Response, body errorEvent) error {
 	return err
 }
 
+// minKeyLength keeps a dummy key, such as "test", from being found in ordinary words.
+const minKeyLength = 8
+
+// withoutKey hides the request's key where an endpoint quotes it in an error.
+func withoutKey(err error) error {
+	api, ok := errors.AsType[*anthropic.Error](err)
+	if !ok || api.Request == nil {
+		return err
+	}
+	for _, name := range []string{"Authorization", "X-Api-Key"} {
+		key := strings.TrimPrefix(api.Request.Header.Get(name), "Bearer ")
+		if len(key) >= minKeyLength && strings.Contains(err.Error(), key) {
+			err = reworded{err, strings.ReplaceAll(err.Error(), key, "[key]")}
+		}
+	}
+	return err
+}
+
+type reworded struct {
+	cause error
+	text  string
+}
+
+func (e reworded) Error() string { return e.text }
+
+func (e reworded) Unwrap() error { return e.cause }
+
 // Transient reports whether sending the same request again may succeed.
 func Transient(err error) bool {
 	if api, ok := errors.AsType[*anthropic.Error](err); ok {
@@ -117,9 +144,10 @@ func Complaint(err error) string {
 	switch api.StatusCode {
 	case http.StatusRequestEntityTooLarge:
 		return "request_too_large"
-	case http.StatusBadRequest, http.StatusNotFound, http.StatusUnprocessableEntity:
-		text := cmp.Or(api.Message, rawjson.Text([]byte(api.RawJSON()), "message"), api.RawJSON())
-		return strings.ToLower(strings.TrimSpace(string(api.ErrorCode()) + " " + text))
+	case http.StatusBadRequest, http.StatusNotFound, http.StatusUnprocessableEntity, http.StatusNotImplemented:
+		body := []byte(api.RawJSON())
+		text := cmp.Or(api.Message, rawjson.Text(body, "message"), api.RawJSON())
+		return strings.ToLower(strings.TrimSpace(string(api.ErrorCode()) + " " + text + " " + rawjson.Text(body, "error", "param")))
 	}
 	return ""
 }

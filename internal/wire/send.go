@@ -26,6 +26,9 @@ const (
 	drainTimeout = 200 * time.Millisecond
 )
 
+// maxDuration ends a stream that pings for ever. It is twice what the longest reply takes.
+var maxDuration = 2 * time.Hour
+
 var errTooLarge = fmt.Errorf("the response is larger than %d MiB", maxResponseBytes>>20)
 
 // A Request is one POST to the Messages API.
@@ -51,7 +54,7 @@ func (r *Request) Send(parent context.Context) (*Reply, error) {
 	if err != nil && parent.Err() == nil && errors.Is(context.Cause(ctx), ErrIdle) {
 		err = fmt.Errorf("%w for %s", ErrIdle, r.Idle)
 	}
-	return reply, err
+	return reply, withoutKey(err)
 }
 
 // Released reports whether, after Send, nothing can read the body any more.
@@ -68,7 +71,7 @@ func (r *Request) post(ctx context.Context, watchdog *time.Timer) (*Reply, error
 	}
 	defer response.Body.Close()
 
-	body := &watchedReader{body: response.Body, watchdog: watchdog, idle: r.Idle}
+	body := &watchedReader{body: response.Body, watchdog: watchdog, idle: r.Idle, began: time.Now()}
 	reply, err := Read(body, r.Listen)
 	if event, ok := errors.AsType[errorEvent](err); ok {
 		return reply, apiError(response, event)
@@ -139,12 +142,16 @@ type watchedReader struct {
 	body     io.Reader
 	watchdog *time.Timer
 	idle     time.Duration
+	began    time.Time
 	total    int
 }
 
 func (w *watchedReader) Read(p []byte) (int, error) {
 	if w.total > maxResponseBytes {
 		return 0, errTooLarge
+	}
+	if time.Since(w.began) > maxDuration {
+		return 0, fmt.Errorf("%w: it had not ended after %s", ErrBroken, maxDuration)
 	}
 	w.watchdog.Reset(w.idle)
 	n, err := w.body.Read(p)

@@ -16,6 +16,8 @@ type eventScanner struct {
 	in         *bufio.Reader
 	name, data []byte // of the current event, until the next scan
 	long       []byte // a line that outgrew the reader's buffer
+	rest       []byte // what is left of the latest read, after a lone carriage return
+	err        error  // of the latest read
 }
 
 // scan moves to the next event that has data. The last needs no blank line after it.
@@ -42,7 +44,19 @@ func (s *eventScanner) scan() error {
 	}
 }
 
+// line returns the next line, which may end in LF, CRLF or CR.
 func (s *eventScanner) line() ([]byte, error) {
+	if s.rest == nil {
+		s.rest, s.err = s.read()
+	}
+	line, rest, more := bytes.Cut(s.rest, []byte("\r"))
+	if s.rest = rest; more {
+		return line, nil
+	}
+	return line, s.err
+}
+
+func (s *eventScanner) read() ([]byte, error) {
 	line, err := s.in.ReadSlice('\n')
 	if errors.Is(err, bufio.ErrBufferFull) {
 		s.long = append(s.long[:0], line...)
@@ -52,5 +66,5 @@ func (s *eventScanner) line() ([]byte, error) {
 		}
 		line = s.long
 	}
-	return bytes.TrimRight(line, "\r\n"), err
+	return bytes.TrimSuffix(bytes.TrimSuffix(line, []byte("\n")), []byte("\r")), err
 }

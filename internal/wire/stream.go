@@ -159,7 +159,9 @@ func (a *assembler) addDelta(index int64, delta []byte) bool {
 		case "type":
 			kind = inside(value)
 		case "text", "thinking", "partial_json", "signature":
-			text = inside(value)
+			if len(text) == 0 { // some servers send all four, three of them empty
+				text = inside(value)
+			}
 		}
 	})
 	switch b := a.blocks[index]; string(kind) {

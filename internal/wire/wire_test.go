@@ -2,11 +2,15 @@ package wire
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
 	"testing/iotest"
+	"time"
 	"unicode/utf8"
+
+	"github.com/fixpoint/fixpoint/fixpointtest"
 )
 
 func sse(events ...string) string {
@@ -34,6 +38,8 @@ func TestStreamsAsServersWriteThem(t *testing.T) {
 	for name, body := range map[string]string{
 		"plain":            mixed,
 		"CRLF":             strings.ReplaceAll(mixed, "\n", "\r\n"),
+		"CR":               strings.ReplaceAll(mixed, "\n", "\r"),
+		"empty members":    strings.ReplaceAll(mixed, `"\ude00"`, `"\ude00","thinking":"","partial_json":null`),
 		"no space":         strings.ReplaceAll(mixed, "data: ", "data:"),
 		"BOM and comments": "\ufeff" + strings.ReplaceAll(mixed, "data: ", ": alive\n\nid: 1\ndata: "),
 		"split data":       strings.ReplaceAll(mixed, `,"index"`, "\ndata: ,\"index\""),
@@ -57,6 +63,18 @@ func TestNoPrefixOfAStreamIsAReply(t *testing.T) {
 		if _, err := Read(strings.NewReader(whole[:n]), nil); err == nil || !Transient(err) {
 			t.Fatalf("cut at %d: err = %v, want a transient one", n, err)
 		}
+	}
+}
+
+func TestStreamThatOnlyPingsIsGivenUp(t *testing.T) {
+	defer func(limit time.Duration) { maxDuration = limit }(maxDuration)
+	maxDuration = 10 * time.Millisecond
+	server := fixpointtest.NewServer(t, fixpointtest.Text("late").Pings(100_000, time.Millisecond))
+	client := server.Client()
+	body := `{"model":"claude-opus-5-5","max_tokens":9,"stream":true,"messages":[{"role":"user","content":"go"}]}`
+	_, err := (&Request{Client: &client, Body: []byte(body), Idle: time.Minute}).Send(t.Context())
+	if !errors.Is(err, ErrBroken) {
+		t.Errorf("err = %v, want a broken response", err)
 	}
 }
 
