@@ -102,6 +102,9 @@ func (e *Engine) reopen(ctx context.Context, run journal.Run) (s *session, ws *w
 
 // Verify judges a run's files again in a fresh copy: see [loop.Loop.Verify].
 func (e *Engine) Verify(ctx context.Context, run journal.Run) (loop.Verification, error) {
+	if run.Kind == journal.WorkflowRun {
+		return loop.Verification{}, refusef("run %s is a workflow; verify its goals, which `fixpoint show %[1]s --json` lists", run.ID)
+	}
 	if run.Outcome == verdict.Running {
 		return loop.Verification{}, refusef("run %s is still running; verify it when it has ended", run.ID)
 	}

@@ -114,12 +114,9 @@ func (s *session) commit(ctx context.Context, stop journal.Stop) (string, error)
 	if !s.job.Goal.Worktree || !s.history.Changed() {
 		return "", nil
 	}
-	return workspace.Commit(ctx, s.dir, s.commitMessage(stop), s.history.Last().ByProducts.Output, s.judgedFiles()...)
-}
-
-func (s *session) commitMessage(stop journal.Stop) string {
 	subject, _, _ := strings.Cut(strings.TrimSpace(s.mask.Mask(s.job.Goal.Task)), "\n")
-	return fmt.Sprintf("%s\n\nFixpoint run %s ended as %s: %s.\n", term.OneLine(subject, 72), s.runID, stop.Outcome, stop.Reason)
+	message := fmt.Sprintf("%s\n\nFixpoint run %s ended as %s: %s.\n", term.OneLine(subject, 72), s.runID, stop.Outcome, stop.Reason)
+	return workspace.Commit(ctx, s.dir, message, s.history.Last().ByProducts.Output, s.judgedFiles()...)
 }
 
 // judgedFiles are the maker's files, which belong in the commit even if it has

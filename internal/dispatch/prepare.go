@@ -38,7 +38,7 @@ func (j *Job) Complete(progress *term.Progress) error {
 	if err := j.addSkillChecks(); err != nil {
 		return Refusal{err}
 	}
-	if j.TurnBased() && goal.Unjudged() && !goal.Worktree && !workspace.IsProject(context.Background(), j.Dir) {
+	if (j.TurnBased() && goal.Unjudged() || j.isWorkflow()) && !goal.Worktree && !workspace.IsProject(context.Background(), j.Dir) {
 		j.NoSnapshots = true
 		progress.Line(term.Faint, "this folder is not a project, so no snapshots are taken and undo is off")
 	}

@@ -56,10 +56,10 @@ func (e *Engine) Story(ctx context.Context, run journal.Run) (story Story, err e
 	}
 	if run.Kind == journal.WorkflowRun {
 		progress, err := workflow.ReadProgress(ctx, e.Journal, run)
-		if story.Workflow = &progress; exists(worktreePath(e.StateDir, run.ID)) {
-			story.Worktree = worktreePath(e.StateDir, run.ID)
+		if err != nil {
+			return story, err
 		}
-		return story, err
+		story.Workflow = &progress
 	}
 	h := story.History
 	if story.Job.Goal.Worktree && exists(h.Dir) {

@@ -1,6 +1,7 @@
 package dispatch
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -26,6 +27,42 @@ const (
 	stdoutLimit = 16 << 20
 	stderrLimit = 1 << 20
 )
+
+// do performs one of a script's steps, in a session of its own.
+func (f *flow) do(ctx context.Context, step workflow.Step) (workflow.Result, error) {
+	engine := &Engine{Journal: f.Journal, StateDir: f.StateDir, Progress: f.Progress, Approver: f.Approver, Checkout: f.Checkout}
+	if step.Label != "" {
+		engine.Progress = f.Progress.Named(step.Label)
+	}
+	own := &flow{note: f.note, session: &session{
+		Engine: engine, runID: f.runID, job: f.job, lease: f.lease, mask: f.mask, dir: f.dir, eventFile: f.eventFile, sandbox: f.sandbox,
+	}}
+	defer own.close()
+	perform := map[workflow.Op]func(context.Context, workflow.Step) (workflow.Result, error){
+		workflow.Agent: own.agentStep, workflow.Shell: own.shellStep, workflow.Goal: own.goalStep, workflow.Merge: own.mergeStep,
+	}[step.Op]
+	if perform == nil {
+		return workflow.Result{}, fmt.Errorf("a script has no step named %q", step.Op)
+	}
+	result, err := perform(ctx, step)
+	if err != nil && ctx.Err() == nil && !errors.As(err, new(*loop.Halt)) {
+		result.Error, err = f.mask.Mask(err.Error()), nil
+	}
+	return result, err
+}
+
+// readOptions fills a struct from a step's options, and refuses any that it has no field for.
+func readOptions[T any](step workflow.Step, options json.RawMessage, into *T, known string) error {
+	decoder := json.NewDecoder(bytes.NewReader(options))
+	decoder.DisallowUnknownFields()
+	err := decoder.Decode(into)
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		return fmt.Errorf("the option %s of %s() cannot be a value of type %s", wrong.Field, step.Op, wrong.Value)
+	} else if err != nil {
+		return fmt.Errorf("%s() takes the options %s: %s", step.Op, known, strings.TrimPrefix(err.Error(), "json: "))
+	}
+	return nil
+}
 
 func (f *flow) agentStep(ctx context.Context, step workflow.Step) (result workflow.Result, err error) {
 	var options struct {

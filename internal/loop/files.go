@@ -1,6 +1,7 @@
 package loop
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -26,6 +27,18 @@ func (l *Loop) catchUp(ctx context.Context) error {
 		return err
 	}
 	return l.absorbUserEdits(ctx)
+}
+
+// Track runs work that has no rounds, as a workflow's has none, and records what
+// it does to the files, so that it can be shown and undone.
+func (l *Loop) Track(ctx context.Context, work func() error) error {
+	if err := l.catchUp(ctx); err != nil {
+		return err
+	}
+	if err := l.record(ctx, roundStart{N: 1}); err != nil {
+		return err
+	}
+	return cmp.Or(work(), l.recordWork(ctx, nil))
 }
 
 func (l *Loop) begin(ctx context.Context) error {

@@ -116,6 +116,9 @@ func (h *History) find(point string) (workspace.Tree, error) {
 		if record, ok := h.Round(n); ok {
 			return record.Snapshot, nil
 		}
+		if n == 0 && h.Start != "" {
+			return h.Start, nil
+		}
 		return "", fmt.Errorf("there is no round %d; the last is %d", n, h.Last().N)
 	}
 	for _, tree := range h.snapshots {

@@ -156,7 +156,7 @@ func (x *execution) countFailure(f finished) {
 }
 
 var quotaWords = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)(out of|insufficient|exceeded|exhausted|reached|no|over)[a-z _]{0,15}quota|quota[a-z _:]{0,15}(exceeded|exhausted|reached|error|limit)` +
+	return regexp.MustCompile(`(?i)\b(out of|insufficient|exceeded|exhausted|reached|no|over)[ _]([a-z]+ ){0,3}quota|quota[a-z _:]{0,15}(exceeded|exhausted|reached|error|limit)` +
 		`|credit balance|out of credits?|billing_error|spend(ing)?[ _](limit|cap)|usage[ _]limit|hit your [a-z ]*limit|rate[ _-]?limit(ed|_error|s? (exceeded|reached|hit|error))` +
 		`|too many requests|(answered|error|http|status|code):? \(?(401|402|429)\b|invalid (x-)?api.key`)
 })

@@ -64,6 +64,9 @@ CREATE TABLE events (
     PRIMARY KEY (run_id, seq)
 );
 
+-- A workflow's run holds thousands of conversations, each read by its scope.
+CREATE INDEX events_by_scope ON events (run_id, scope, seq);
+
 -- The two tallies are derived from events in the transaction that appends them.
 -- Each event counts twice: at its instant (daily = 0) and in its UTC day
 -- (daily = 1). A period is read as whole days plus the instants at its edges.
