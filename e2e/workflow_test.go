@@ -354,7 +354,7 @@ func TestWorkflowStoresNoSecret(t *testing.T) {
 	p.run("approve", first.ID).exits(0)
 	second := p.run("resume", first.ID, "--json").ends(verdict.Claimed, 0).costs(0)
 	p.holds("$OUT/calls", secret+" "+secret+"\n")
-	if stored := p.sh(`cat "$FIXPOINT_STORE"*`); strings.Contains(stored+first.stderr+second.stdout, secret) {
+	if stored := p.sh(`cat "$FIXPOINT_STORE"; cat "$FIXPOINT_STORE-wal" || true`); strings.Contains(stored+first.stderr+second.stdout, secret) {
 		t.Error("the secret was stored or shown")
 	}
 }

@@ -28,6 +28,8 @@ const goalOptions = "checks, skills, metric, at_least, at_most, holdout, judge, 
 // heldWait is how long to wait before asking again for a goal that another process has.
 const heldWait = 500 * time.Millisecond
 
+var capital = regexp.MustCompile(`[A-Z]`)
+
 // childGoal returns the workflow's own settings with a step's options over them.
 func (f *flow) childGoal(step workflow.Step) (goal config.Goal, err error) {
 	var given map[string]json.RawMessage
@@ -42,7 +44,7 @@ func (f *flow) childGoal(step workflow.Step) (goal config.Goal, err error) {
 		err = json.Unmarshal(settings, &goal)
 	}
 	for name, value := range given {
-		key := strings.ToLower(regexp.MustCompile(`[A-Z]`).ReplaceAllString(name, "_$0"))
+		key := strings.ToLower(capital.ReplaceAllString(name, "_$0"))
 		if !slices.Contains(strings.Split(goalOptions, ", "), key) {
 			return goal, fmt.Errorf("goal() has no option %q; it takes %s", name, goalOptions)
 		}

@@ -164,6 +164,7 @@ func (f *flow) shellStep(ctx context.Context, step workflow.Step) (result workfl
 	case stdout.written > stdoutLimit:
 		return result, fmt.Errorf("`%s` printed more than %d MiB; send its output to a file", shown, stdoutLimit>>20)
 	}
+	result.Code = ran.ExitCode
 	result.Value, err = json.Marshal(struct {
 		Code   int    `json:"code"`
 		Stdout string `json:"stdout"`

@@ -60,6 +60,8 @@ type Result struct {
 	// Value is what the script gets, unless Error is set, which it gets thrown.
 	Value json.RawMessage `json:"value,omitempty"`
 	Error string          `json:"error,omitempty"`
+	// Code is the exit status of a command.
+	Code int `json:"code,omitempty"`
 	// Outcome and Reason are those of a goal or a merge.
 	Outcome verdict.Outcome `json:"outcome,omitempty"`
 	Reason  string          `json:"reason,omitempty"`
@@ -87,6 +89,7 @@ type mapBegun struct {
 	Items []itemName `json:"items"`
 }
 
+// An itemEnded without an ID is the script itself, which has thrown.
 type itemEnded struct {
 	ID    string `json:"id"`
 	Error string `json:"error,omitempty"`

@@ -3,6 +3,7 @@ package workflow
 import (
 	"context"
 	"iter"
+	"slices"
 	"strings"
 
 	"github.com/fixpoint/fixpoint/internal/event"
@@ -17,6 +18,8 @@ type ledger struct {
 	byID   map[string]*stepRecord
 	items  map[string]itemEnded
 	pilots map[string]Pilot // by map
+	// latest holds each item's last step, unless a map came after it.
+	latest map[string]*stepRecord
 	// noted holds the ids of the maps and log lines.
 	noted map[string]bool
 	// decisions are those on pilots, by approval. A denial is spent once it has stopped the run.
@@ -39,7 +42,7 @@ type stepRecord struct {
 func readLedger(ctx context.Context, j *journal.Journal, run string) (*ledger, error) {
 	l := &ledger{
 		byID: map[string]*stepRecord{}, items: map[string]itemEnded{}, pilots: map[string]Pilot{},
-		noted: map[string]bool{}, decisions: map[string]event.Decision{}, spent: map[string]bool{},
+		latest: map[string]*stepRecord{}, noted: map[string]bool{}, decisions: map[string]event.Decision{}, spent: map[string]bool{},
 	}
 	kinds := []event.Kind{KindMap, KindItem, KindStepStart, KindStepEnd, KindPilot, KindLog, event.KindDecision, journal.KindStop}
 	for e, err := range j.Events(ctx, run, journal.EventFilter{Kinds: kinds}) {
@@ -56,7 +59,7 @@ func readLedger(ctx context.Context, j *journal.Journal, run string) (*ledger, e
 func (l *ledger) apply(e event.Event) error {
 	switch e.Kind {
 	case KindMap:
-		return with(e, func(m mapBegun) { l.maps, l.noted[m.ID] = append(l.maps, m), true })
+		return with(e, func(m mapBegun) { l.maps, l.noted[m.ID], l.latest[m.Item] = append(l.maps, m), true, nil })
 	case KindItem:
 		return with(e, func(item itemEnded) { l.items[item.ID] = item })
 	case KindStepStart:
@@ -92,6 +95,8 @@ func (l *ledger) begin(begun stepBegun, seq int64) {
 		l.steps, l.byID[begun.ID] = append(l.steps, step), step
 	}
 	step.result, step.retry, step.seq = nil, false, seq
+	l.latest[begun.Item] = step
+	delete(l.items, "")
 	for item := range lineage(begun.Item) {
 		delete(l.items, item)
 	}
@@ -114,8 +119,27 @@ func (l *ledger) stop(outcome verdict.Outcome, seq int64) {
 		return
 	}
 	for _, step := range l.steps {
-		step.retry = step.result != nil && step.result.failure() != ""
+		if step.result == nil {
+			continue
+		}
+		// A command's exit status is a failure if the script threw on seeing it.
+		threw := step.result.Code != 0 && l.latest[step.Item] == step && l.items[step.Item].Error != ""
+		step.retry = threw || step.result.failure() != ""
 	}
+}
+
+// currentMaps leaves out a map whose items a resume has put in another, as when a
+// retry made its list longer.
+func (l *ledger) currentMaps() []mapBegun {
+	home := map[string]string{}
+	for _, m := range l.maps {
+		for _, item := range m.Items {
+			home[item.ID] = m.ID
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(l.maps), func(m mapBegun) bool {
+		return slices.ContainsFunc(m.Items, func(item itemName) bool { return home[item.ID] != m.ID })
+	})
 }
 
 // lineage yields an item and those that it is within.

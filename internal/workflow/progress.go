@@ -118,7 +118,7 @@ func ReadProgress(ctx context.Context, j *journal.Journal, run journal.Run) (Pro
 		totals.add(id, Cost{}, item.Error)
 	}
 	p.Steps = append(p.Steps, steps[""]...)
-	for _, begun := range l.maps {
+	for _, begun := range l.currentMaps() {
 		m := Map{ID: begun.ID, Within: begun.Item, Items: []Item{}}
 		if pilot, ok := l.pilots[m.ID]; ok {
 			m.Pilot = &pilot

@@ -235,9 +235,12 @@ func (x *execution) end(ctx context.Context, last turn) (Ending, error) {
 	if last.Ending == nil {
 		return Ending{}, errors.New("the script awaits a promise that nothing will ever settle")
 	}
-	ending := x.report.ending(x.totals, x.Mask(cmp.Or(last.Ending.Error, last.Stray)))
-	ending.Text = x.Mask(last.Ending.Text)
-	return ending, nil
+	thrown := term.OneLine(x.Mask(cmp.Or(last.Ending.Error, last.Stray)), maxLogLine)
+	ending := x.report.ending(x.totals, thrown)
+	if ending.Text = x.Mask(last.Ending.Text); thrown == "" {
+		return ending, nil
+	}
+	return ending, x.Lease.Append(ctx, event.Scope{}, itemEnded{Error: thrown})
 }
 
 // spent is what the run and its goals have spent.

@@ -175,6 +175,23 @@ func TestAnItemKeepsItsStepsWhenAnEarlierListGrows(t *testing.T) {
 	if r.ends(verdict.Claimed, `=> ["fix a","fix b","fix c"]`); strings.Join(r.calls, ",") != "a,fix a" {
 		t.Errorf("the second pass ran %q", r.calls)
 	}
+	progress, err = ReadProgress(t.Context(), r.Journal, r.run)
+	if done, all := progress.Count(Done); err != nil || done != 6 || all != 6 {
+		t.Errorf("%d of %d items are done: %v", done, all, err)
+	}
+}
+
+func TestOnlyTheCommandThatAScriptThrewOnIsTriedAgain(t *testing.T) {
+	r := newRig(t, `
+		await sh("probe")
+		await map(["a", "b"], async (x) => { await sh("probe " + x); await sh("test " + x); if (x == "a") throw "red" }).catch(() => {})
+		await sh("test all")
+		throw "red"`)
+	r.before = func(Step) (Result, error) { return Result{Code: 1}, nil }
+	r.ends(verdict.Failed, "red")
+	if r.ends(verdict.Failed, "red"); strings.Join(r.calls, ",") != "test a,test all" {
+		t.Errorf("the second pass ran %q", r.calls)
+	}
 }
 
 func TestConcurrencyIsReachedAndNotPassed(t *testing.T) {
