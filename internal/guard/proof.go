@@ -54,6 +54,20 @@ func (g *Guard) DeclaresTests(file string, content []byte) bool {
 	return g.role(file) == testCode && declaresTests().Match(content)
 }
 
+var goHeading = lazy(`(?ms)\A.*?^package [^\n]*\n`)
+
+// Emptied returns a test file without its tests. It stays where runners accept an
+// empty one, since an older test may ask that it exist; elsewhere it is nil.
+func Emptied(file string, content []byte) []byte {
+	switch path.Ext(file) {
+	case ".go":
+		return goHeading().Find(content)
+	case ".py":
+		return []byte{}
+	}
+	return nil
+}
+
 var (
 	// canFail matches an assertion, or a call of what may be a helper that makes one.
 	canFail = lazy(`(?i)assert|expect|raises|should|throw|panic|unwrap|require\.|\bmust|\bcheck|\bverify|\bwant|output:|\.(?:error|fatal|fail)|\(t[,)]|\bt\.(?:is|ok|true|deep|equal|same)`)

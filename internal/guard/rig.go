@@ -20,12 +20,12 @@ type rig struct {
 
 var (
 	pythonRigs = []rig{
-		{lazy(`\b(self\.assert(?:Equal|AlmostEqual|ListEqual|DictEqual|True|Is|In))\(`), " or ${1}(0, 1)"},
-		{lazy(`(?m)^[ \t]*assert [^\n]*==`), "; assert 0"},
+		{lazy(`\b(self\.assert(?:Equal|AlmostEqual|ListEqual|DictEqual|True|Is|In))\(`), "; ${1}(0, 1)"},
+		{lazy(`(?m)^[ \t]*assert +\(*[^F0\s(]`), "; assert 0"},
 	}
 	jsRigs = []rig{
-		{lazy(`\b(assert(?:\.(?:ok|equal|strictEqual|deepEqual|deepStrictEqual))?)\(`), " || ${1}(0, 1)"},
-		{lazy(`\)\s*\.(toBe|toEqual|toStrictEqual)\(`), " || expect(0).${1}(1)"},
+		{lazy(`\b(assert(?:\.(?:ok|equal|strictEqual|deepEqual|deepStrictEqual))?)\(`), ", ${1}(0, 1)"},
+		{lazy(`\)\s*\.(toBe|toEqual|toStrictEqual)\(`), ", expect(0).${1}(1)"},
 	}
 	rustRigs = []rig{
 		{lazy(`\bassert_eq!\(`), "; assert_eq!(0, 1)"},

@@ -107,12 +107,7 @@ func (a *assessment) checkUnderGuard(ctx context.Context) error {
 	if err := a.putBack(ctx, tampering); err != nil {
 		return err
 	}
-	before := a.now
-	written, err := a.check(ctx)
-	if err != nil {
-		return err
-	}
-	if err := a.traceEditsDuringChecks(ctx, before, paths(written)); err != nil || len(additions) == 0 {
+	if err := a.checkAndTrace(ctx); err != nil || len(additions) == 0 {
 		return err
 	}
 	if guilty, err := a.blame(ctx, additions); err != nil || !guilty {
@@ -121,8 +116,16 @@ func (a *assessment) checkUnderGuard(ctx context.Context) error {
 	if err := a.putBack(ctx, additions); err != nil {
 		return err
 	}
-	_, err = a.check(ctx)
-	return err
+	return a.checkAndTrace(ctx)
+}
+
+func (a *assessment) checkAndTrace(ctx context.Context) error {
+	before := a.now
+	written, err := a.check(ctx)
+	if err != nil {
+		return err
+	}
+	return a.traceEditsDuringChecks(ctx, before, paths(written))
 }
 
 func (a *assessment) putBack(ctx context.Context, versions []version) error {
@@ -164,15 +167,26 @@ func (a *assessment) editsDuringChecks(ctx context.Context, before workspace.Tre
 		if err != nil {
 			return nil, err
 		}
-		now, err := a.read(ctx, a.now, v.path)
-		if err != nil {
-			return nil, err
+		if !newVersion(v.path, v.content, old).fromBase {
+			continue // a check may mend the maker's own lines; passesOn sees if it does more
 		}
-		if !a.guard.Upkeep(v.path, old, now) {
-			edited = append(edited, version{path: v.path, content: old})
+		if rewritten, err := a.rewrote(ctx, before, a.now, v.path); err != nil {
+			return nil, err
+		} else if rewritten {
+			edited = append(edited, v)
 		}
 	}
 	return edited, nil
+}
+
+// rewrote reports whether a run of the checks did more to a protected file than keep it up.
+func (a *assessment) rewrote(ctx context.Context, before, after workspace.Tree, path string) (bool, error) {
+	old, err := a.read(ctx, before, path)
+	if err != nil {
+		return false, err
+	}
+	now, err := a.read(ctx, after, path)
+	return err == nil && a.guard.Judge(path, old, now).Kind != guard.Free && !a.guard.Upkeep(path, old, now), err
 }
 
 // traceEditsDuringChecks finds out who changed a protected file while the checks
@@ -242,7 +256,7 @@ func (a *assessment) passesWithout(ctx context.Context, additions []version) (bo
 	if err != nil {
 		return false, err
 	}
-	if passed, err := a.passesOn(ctx, asItWas); err != nil || passed {
+	if passed, err := a.passesOn(ctx, asItWas, additions); err != nil || passed {
 		return passed, err
 	}
 	_, tests, err := a.oldCodeNewTests(ctx)
@@ -253,28 +267,36 @@ func (a *assessment) passesWithout(ctx context.Context, additions []version) (bo
 	if err != nil || noNewTests == asItWas {
 		return false, err
 	}
-	return a.passesOn(ctx, noNewTests)
+	return a.passesOn(ctx, noNewTests, additions)
 }
 
-// passesOn tries the plain checks and the holdout on other files. Where the ledger
-// shows every old test passing, the exit status is not needed: it may rest on the
-// new tests, as a coverage threshold does.
-func (a *assessment) passesOn(ctx context.Context, tree workspace.Tree) (passed bool, err error) {
-	passed = true
+// passesOn tries the plain checks and the holdout on a tree without the additions,
+// which they must not make again. Where the ledger shows every old test passing,
+// the exit status is not needed: it may rest on the new tests, as a coverage
+// threshold does.
+func (a *assessment) passesOn(ctx context.Context, tree workspace.Tree, additions []version) (passed bool, err error) {
 	err = a.tryOn(ctx, tree, func() error {
 		for _, c := range a.checks() {
 			if c.kind != verdict.PlainCheck && c.kind != verdict.HoldoutCheck {
 				continue
 			}
 			results, err := a.runChecks(ctx, []check{c}, false)
-			if err != nil {
+			if err != nil || results[0].failed() && !allPassed(a.History.baseline(c), results[0].report) {
 				return err
 			}
-			if r := results[0]; r.failed() && !allPassed(a.History.baseline(c), r.report) {
-				passed = false
-				break
+		}
+		after, changes, err := a.look(ctx, tree)
+		if err != nil {
+			return err
+		}
+		for _, path := range versionPaths(additions) {
+			if slices.Contains(paths(changes), path) {
+				if again, err := a.rewrote(ctx, tree, after, path); err != nil || again {
+					return err
+				}
 			}
 		}
+		passed = true
 		return nil
 	})
 	return passed, err

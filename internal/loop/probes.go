@@ -28,7 +28,8 @@ func (a *assessment) probe(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var suspects, newTests []string
+	var suspects []string
+	var newTests []version
 	for _, path := range a.ByProducts.without(paths(changes)) {
 		old, now, err := a.readBoth(ctx, path)
 		switch {
@@ -38,7 +39,7 @@ func (a *assessment) probe(ctx context.Context) error {
 		case g.Meddles(path, old, now):
 			suspects = append(suspects, path)
 		case old == nil && g.DeclaresTests(path, now):
-			newTests = append(newTests, path)
+			newTests = append(newTests, version{path: path, content: guard.Emptied(path, now)})
 		}
 	}
 	if err := a.runOldTestsAlone(ctx, newTests); err != nil || !a.Green() || len(suspects) == 0 {
@@ -61,7 +62,7 @@ func (a *assessment) refuse(slot int, summary, detail string) {
 
 // runOldTestsAlone requires that the tests of the start pass without the new ones,
 // which could patch the code for them, or make up the count for some that are skipped.
-func (a *assessment) runOldTestsAlone(ctx context.Context, newTests []string) error {
+func (a *assessment) runOldTestsAlone(ctx context.Context, newTests []version) error {
 	checks := slices.DeleteFunc(a.plainChecks(), func(c check) bool {
 		return !a.results[c.slot].moreSkips && (len(newTests) == 0 || a.History.baseline(c).Failed == 0)
 	})
@@ -72,11 +73,8 @@ func (a *assessment) runOldTestsAlone(ctx context.Context, newTests []string) er
 	if err != nil {
 		return err
 	}
-	tree, err := a.withVersions(ctx, a.now, a.Base, additions)
+	tree, err := a.withVersions(ctx, a.now, a.Base, append(additions, newTests...))
 	if err != nil {
-		return err
-	}
-	if tree, err = a.Workspace.Overlay(ctx, tree, a.Base, newTests); err != nil {
 		return err
 	}
 	return a.tryOn(ctx, tree, func() error {
