@@ -143,8 +143,8 @@ func TestTheHoldoutStaysHidden(t *testing.T) {
 
 func TestChecksGetNoModelCredentials(t *testing.T) {
 	p := newProject(t, answerProject)
-	p.env = append(p.env, "ANTHROPIC_API_KEY=dummy-key", "MY_SETTING=kept")
-	p.goal("--check", `echo "$ANTHROPIC_API_KEY/$MY_SETTING" > "$OUT/seen"; ./check.sh`, "--agent", answerFix).ends(verdict.Converged, 1)
+	p.env = append(p.env, "ANTHROPIC_API_KEY=dummy-key", "FIXPOINT_TOKEN=dummy-token", "MY_SETTING=kept")
+	p.goal("--check", `echo "$ANTHROPIC_API_KEY$FIXPOINT_TOKEN/$MY_SETTING" > "$OUT/seen"; ./check.sh`, "--agent", answerFix).ends(verdict.Converged, 1)
 	p.holds("$OUT/seen", "/kept\n")
 }
 

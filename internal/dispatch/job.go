@@ -35,6 +35,8 @@ type Job struct {
 	// Event is the untrusted payload that triggered the run.
 	Event   Payload  `json:"event,omitempty"`
 	Deliver Delivery `json:"deliver,omitzero"`
+	// Withheld names the variables that hold webhook secrets, which no command gets.
+	Withheld []string `json:"withheld,omitempty"`
 	// Carry names files of Dir that a new worktree gets as they are, committed or not.
 	Carry []string `json:"carry,omitempty"`
 	// Workflow is the path of a script to run in place of the goal's task.
@@ -76,8 +78,15 @@ func JobFor(project *config.File, loop config.Loop) Job {
 	if loop.Workflow != "" {
 		script = workflow.Script{Concurrency: cmp.Or(loop.Concurrency, workflow.DefaultConcurrency), Pilot: cmp.Or(loop.Pilot, workflow.DefaultPilot), Yes: loop.Yes}
 	}
+	var withheld []string
+	for _, other := range project.Loops {
+		if hook := other.Trigger.Webhook; hook != nil {
+			withheld = append(withheld, hook.SecretEnv)
+		}
+	}
+	slices.Sort(withheld)
 	return Job{
-		Loop: loop.Name, Dir: project.Dir, Goal: loop.Goal, Project: project, Workflow: loop.Workflow, Script: script,
+		Withheld: withheld, Loop: loop.Name, Dir: project.Dir, Goal: loop.Goal, Project: project, Workflow: loop.Workflow, Script: script,
 		Deliver: Delivery{Command: loop.Deliver, On: loop.DeliverOn, Approval: loop.DeliverApproval},
 	}
 }

@@ -187,9 +187,14 @@ func (s *session) writeEvent() error {
 	return os.WriteFile(s.eventFile, s.job.Event, 0o400)
 }
 
-// environment adds the run's own variables to env.
+// environment adds the run's own variables to env, and takes out those with which
+// a command could approve its own work or start more.
 func (s *session) environment(env []string) []string {
-	env = append(slices.Clip(env), "FIXPOINT_RUN="+s.runID)
+	env = slices.DeleteFunc(slices.Clone(env), func(entry string) bool {
+		name, _, _ := strings.Cut(entry, "=")
+		return name == "FIXPOINT_TOKEN" || slices.Contains(s.job.Withheld, name)
+	})
+	env = append(env, "FIXPOINT_RUN="+s.runID)
 	if s.eventFile != "" {
 		env = append(env, "FIXPOINT_EVENT="+s.eventFile)
 	}
