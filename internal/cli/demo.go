@@ -33,14 +33,14 @@ and no network, and leaves nothing behind.`,
 			}
 			defer os.RemoveAll(temp)
 			defer a.close()
-			if withUI {
+			if withUI || cmd.Flags().Changed("addr") {
 				return a.tour(cmd.Context(), temp, addr)
 			}
 			return a.demo(cmd.Context(), temp)
 		},
 	}
 	cmd.Flags().BoolVar(&withUI, "ui", false, "open the dashboard on scripted runs of every outcome")
-	cmd.Flags().StringVar(&addr, "addr", anyLocalPort, "with --ui, the `HOST:PORT` to listen on")
+	cmd.Flags().StringVar(&addr, "addr", anyLocalPort, "the `HOST:PORT` of the dashboard; implies --ui")
 	return cmd
 }
 

@@ -15,8 +15,9 @@ type scene struct {
 	loop, task string
 	settings   func(*config.Goal)
 	script     script
-	paced      bool
-	workflow   string
+	// paced is set on the run that is there to be watched.
+	paced    bool
+	workflow string
 
 	next int
 	cut  context.CancelCauseFunc
@@ -75,7 +76,7 @@ func scenes() []*scene {
 		{outcome: verdict.Interrupted, loop: "fix-issue", task: "Correct the refund fee", script: slices.Concat(mend(3), read("price.sh"))},
 		{outcome: verdict.Failed, loop: "update-deps", task: "Update the shop's dependencies", settings: func(g *config.Goal) { g.Agent = "echo 'Invalid API key' >&2; exit 1" }},
 		{outcome: verdict.CheckBroken, loop: "lint", task: "Satisfy the linter", settings: only("shoplint price.sh")},
-		{outcome: verdict.MaxTurns, loop: "fix-issue", task: "Find out why tax is short", script: slices.Repeat(fumble, 5), settings: func(g *config.Goal) { g.MaxTurns = 5 }},
+		{outcome: verdict.MaxTurns, loop: "fix-issue", task: "Find out why tax is short", script: slices.Repeat(fumble, 8), settings: func(g *config.Goal) { g.MaxTurns = 4 }},
 		{outcome: verdict.OverBudget, loop: "fix-issue", task: "Audit every price on a small budget", settings: func(g *config.Goal) { g.MaxBudgetUSD = 0.5 },
 			script: slices.Concat(mend(0), script{read("price.sh")[0].Usage(fixpointtest.Usage{InputTokens: 30000, OutputTokens: 900})})},
 		{outcome: verdict.Flaky, loop: "keep-green", task: "Make the cache test pass", script: slices.Concat(mend(0), mend(1), mend(2), mend(3)),

@@ -130,11 +130,13 @@ func (t *Tour) reply(request fixpointtest.Request) fixpointtest.Reply {
 	if strings.Contains(request.Messages[0].Text(), translation) {
 		return fixpointtest.Text("Here is the price list, translated.").Pings(1, t.Pace/4)
 	}
-	if n := len(request.Messages); n > 1 && slices.ContainsFunc(request.Messages[n-2].Content, func(b fixpointtest.Block) bool { return b.Name == "write" }) {
+	if n := len(request.Messages); n > 1 && slices.ContainsFunc(request.Messages[n-2].Content, isWrite) {
 		return fixpointtest.Text("I mended all five rules.")
 	}
 	return fixpointtest.ToolUse("write", map[string]string{"path": "price.sh", "content": priceSource(bugs)})
 }
+
+func isWrite(b fixpointtest.Block) bool { return b.Name == "write" }
 
 // Prepare trusts the project in the engine's store, and sets one loop's clock
 // back, so that the first worker has missed slots to record.

@@ -70,7 +70,8 @@ func (t *transcript) add(e event.Event, kind, who, text string) *entry {
 		en.ID = fmt.Sprint(en.ID, "-", n)
 	}
 	en.Text = t.cut(en, e, text)
-	en.Gist = gist(en.Text)
+	first, _, _ := strings.Cut(strings.TrimSpace(en.Text), "\n")
+	en.Gist = gist(first)
 	t.Entries = append(t.Entries, en)
 	return en
 }

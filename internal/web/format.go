@@ -7,6 +7,7 @@ import (
 	"html/template"
 	"math"
 	"net/url"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"time"
@@ -38,7 +39,9 @@ func formats() template.FuncMap {
 		"number64":  humanize.Comma,
 		"compact":   compact,
 		"percent":   func(share float64) string { return humanize.FtoaWithDigits(math.Round(1000*share)/10, 1) + "%" },
-		"dollars":   term.Dollars,
+		"dollars":   dollars,
+		"money":     money,
+		"base":      filepath.Base,
 		"cost":      cost,
 		"elapsed":   elapsed,
 		"millis":    func(ms float64) string { return elapsed(time.Duration(ms * float64(time.Millisecond))) },
@@ -147,9 +150,24 @@ func compact(n int64) string {
 
 func cost(c report.Cost) string {
 	if c.CostUSD == nil && c.KnownCostUSD > 0 {
-		return "≥ " + term.Dollars(&c.KnownCostUSD)
+		return "≥ " + money(c.KnownCostUSD)
 	}
-	return term.Dollars(c.CostUSD)
+	return dollars(c.CostUSD)
+}
+
+func dollars(usd *float64) string {
+	if usd == nil {
+		return term.Dollars(nil)
+	}
+	return money(*usd)
+}
+
+// money keeps to cents, so that a column lines up, unless that would round to nothing.
+func money(usd float64) string {
+	if usd > 0 && usd < 0.01 {
+		return term.Dollars(&usd)
+	}
+	return "$" + humanize.FormatFloat("#,###.##", usd)
 }
 
 func elapsed(d time.Duration) string {

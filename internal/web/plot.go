@@ -40,8 +40,12 @@ type point struct {
 
 type line struct{ From, To point }
 
-// Width and Middle place a band over a line.
-func (l line) Width() float64  { return l.To.X - l.From.X }
+// bandMargin is how far a band over a line reaches past its ends.
+const bandMargin = 0.03
+
+// Left, Width and Middle place a band over a line.
+func (l line) Left() float64   { return l.From.X - bandMargin }
+func (l line) Width() float64  { return l.To.X - l.From.X + 2*bandMargin }
 func (l line) Middle() float64 { return (l.To.X + l.From.X) / 2 }
 
 // Dashed reports whether an end has no value.
@@ -60,11 +64,12 @@ func plotOf(story dispatch.Story) *plot {
 		p.Target.value = *cmp.Or(goal.AtLeast, goal.AtMost, new(0.0))
 		p.Target.Value = "target " + short(p.Target.value)
 	}
+	varies := slices.ContainsFunc(p.Points, func(at point) bool { return at != p.Points[0] })
 	every := (len(records) + labelledPoints - 1) / labelledPoints
 	for i, record := range records {
 		at := &p.Points[i]
 		at.Round, at.Summary, at.Value = roundName(record), record.Line(), short(at.value)
-		at.Best = len(records) > 1 && i == story.Best && !at.Unmeasured
+		at.Best = varies && i == story.Best && !at.Unmeasured
 		at.Green = record.Green() && !at.Unmeasured && (goal.Metric != "" || at.value == 0)
 		at.Labelled = i%every == 0
 	}
@@ -183,7 +188,10 @@ func checkGrid(records []loop.Record) (rows []checkRow) {
 	status := map[bool]verdict.Status{true: verdict.Passed, false: verdict.Failing}
 	for i, record := range records {
 		for _, check := range record.Checks {
-			put(i, check.Name(), check)
+			if check.Kind == verdict.HoldoutCheck {
+				check.Command = check.Name()
+			}
+			put(i, check.Command, check)
 		}
 		if j := record.Judgement; j != nil {
 			put(i, "the judge", verdict.Check{Status: status[j.Met], Summary: j.Reason})

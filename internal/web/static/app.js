@@ -120,7 +120,12 @@ function reconnect() {
   stream?.close();
   showConnection("Offline");
   clearTimeout(retry);
-  retry = setTimeout(connect, 2000);
+  retry = setTimeout(async () => {
+    // A server that has started again may have another token.
+    const response = await fetch("/api/runs?limit=1").catch(() => null);
+    if (response?.status === 401) location.reload();
+    else connect();
+  }, 2000);
 }
 
 // Actions
