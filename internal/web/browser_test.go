@@ -105,7 +105,7 @@ func TestApproveAParkedRunAndWatchItFinish(t *testing.T) {
 func TestResumeWithHigherLimitsAndStop(t *testing.T) {
 	s := newSite(t, nil)
 	run := s.start(verdict.MaxRounds, func(g *config.Goal) {
-		g.Agent = `touch "file"; [  = 1 ] || sleep 600`
+		g.Agent = `touch "file$FIXPOINT_ROUND"; [ $FIXPOINT_ROUND = 1 ] || sleep 600`
 		g.Checks, g.MaxRounds = []string{"ls; false"}, 1
 	})
 	b := s.browse("/runs/" + run.ID)

@@ -208,8 +208,10 @@ func inputGist(input json.RawMessage) string {
 func (t *transcript) result(e event.Event, end event.CallEnd) {
 	en := t.call(e, end.ID, end.Tool, nil)
 	delete(t.calls, [2]string{e.Name, end.ID})
-	en.Text, en.Stack = t.cut(en, e, textOf(end.Content)), t.cut(en, e, end.Stack)
 	en.Status, en.Failed, en.Duration = cmp.Or(end.ErrorType, "ok"), end.ErrorType != "", end.Duration
+	if en.Failed || !t.Errors {
+		en.Text, en.Stack = t.cut(en, e, textOf(end.Content)), t.cut(en, e, end.Stack)
+	}
 }
 
 func (t *transcript) decision(e event.Event, d event.Decision) {
