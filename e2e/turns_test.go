@@ -119,11 +119,17 @@ func TestRunHasNoFileLimitAndCanBeUndone(t *testing.T) {
 }
 
 func TestRunInTheHomeDirectoryTakesNoSnapshots(t *testing.T) {
-	p := newFolder(t, files{"notes.txt": "private notes\n"})
+	p := newFolder(t, files{".ssh/id_test": "not a real key\n"})
 	p.env = append(p.env, "HOME="+p.dir)
-	p.model(writes("new.txt", "x"), fixpointtest.Text("Four."))
+	p.needSandbox()
+	server := p.model(
+		fixpointtest.Blocks(writes("new.txt", "x"), fixpointtest.ToolUse("read", `{"path": ".ssh/id_test"}`), bash("cat .ssh/id_test; echo $((20+22))")),
+		fixpointtest.Text("Four."),
+	)
 	r := p.run("run", "what is 2+2?", "--json").ends(verdict.Claimed, 1).says("undo is off")
 	p.holds("new.txt", "x")
+	contains(t, results(server, 1)[2].Text, "42")
+	p.keptSecret("not a real key", r, server)
 	p.run("undo", r.ID).says("no snapshots")
 	if shown := p.run("show", r.ID).exits(0); strings.Contains(shown.stdout, "nothing changed") {
 		t.Errorf("show claims to know what changed:\n%s", shown.stdout)

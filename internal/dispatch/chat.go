@@ -55,6 +55,9 @@ func (c *Chat) tell(note string) { c.news = append(c.news, "["+note+"]") }
 
 // Say works on a message until there is a verdict or ctx ends, and returns the run as it then is.
 func (c *Chat) Say(ctx context.Context, message string) (run journal.Run, err error) {
+	if err := c.job.intact(); err != nil {
+		return run, err
+	}
 	unlock, err := c.lock(ctx, c.job)
 	if err != nil {
 		return run, err

@@ -111,8 +111,8 @@ func (e *Engine) revise(ctx context.Context, run journal.Run, job Job, how Resum
 			return job, Refusal{err}
 		}
 	}
-	if command, lost := job.lostSecret(); lost {
-		return job, refusef("a secret in `%s` was not stored; give its flag again, or pass the secret in an environment variable", command)
+	if err := job.intact(); err != nil {
+		return job, err
 	}
 	if run.Outcome == verdict.Queued || run.Outcome == verdict.Running {
 		return job, nil // a queued run that cannot start is recorded as failed
@@ -158,6 +158,9 @@ func (s *session) work(ctx context.Context, how Resume, answered bool) (stop jou
 	l, err := s.openLoop(ctx)
 	if err != nil {
 		return stop, err
+	}
+	if s.job.Kind == journal.HookRun || s.job.Kind == journal.ChatRun {
+		l.Maker = absentMaker
 	}
 	delivery, err := s.deliveryState(ctx)
 	if err != nil {

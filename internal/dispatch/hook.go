@@ -154,8 +154,8 @@ func (s *session) turn(ctx context.Context, do func(context.Context) (journal.St
 	return s.lease.Finish(context.WithoutCancel(ctx), stop)
 }
 
-// hostedMaker stands in for the agent of a hook's run, which only its host can start.
-func hostedMaker(context.Context, loop.Ask) (string, error) {
+// absentMaker stands in for a conversation's maker when its work is accepted from outside.
+func absentMaker(context.Context, loop.Ask) (string, error) {
 	return "", &loop.Halt{Outcome: verdict.Stopped, Reason: "the work is not done; go on in the conversation that it belongs to"}
 }
 

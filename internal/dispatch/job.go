@@ -169,3 +169,11 @@ func (j Job) lostSecret() (command string, lost bool) {
 	}
 	return "", false
 }
+
+// intact refuses a job that has a [Job.lostSecret].
+func (j Job) intact() error {
+	if command, lost := j.lostSecret(); lost {
+		return refusef("a secret in `%s` was not stored; give its flag again, or pass the secret in an environment variable", command)
+	}
+	return nil
+}

@@ -13,6 +13,7 @@ import (
 	"github.com/fixpoint/fixpoint/internal/journal"
 	"github.com/fixpoint/fixpoint/internal/loop"
 	"github.com/fixpoint/fixpoint/internal/maker"
+	"github.com/fixpoint/fixpoint/internal/sandbox"
 	"github.com/fixpoint/fixpoint/internal/term"
 	"github.com/fixpoint/fixpoint/internal/verdict"
 )
@@ -108,7 +109,7 @@ func (s *session) openKit(ctx context.Context, r role) (*maker.Kit, error) {
 		return nil, err
 	}
 	options := maker.Options{
-		Dir: s.dir, Project: s.job.Project, Readable: s.readable(), Hidden: s.hidden(), Mask: masker,
+		Dir: s.dir, Project: s.job.Project, Readable: s.readable(), Hidden: append(s.hidden(), sandbox.KeyPaths()...), Mask: masker,
 		Env: s.environment(os.Environ()), Tag: s.runID, ReadOnly: r.name != event.Maker,
 		Warn: func(line string) { s.Progress.Line(term.Warn, "%s", s.mask.Mask(line)) },
 	}

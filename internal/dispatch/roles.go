@@ -72,9 +72,6 @@ func (s *session) castRoles(l *loop.Loop) {
 			*parts[r.name] = freshEachTurn(l, *parts[r.name])
 		}
 	}
-	if s.job.Kind == journal.HookRun {
-		l.Maker = hostedMaker
-	}
 	if s.job.TurnBased() && s.job.Goal.Agent == "" {
 		l.Maker = s.adoptingSkills(l, l.Maker)
 	}

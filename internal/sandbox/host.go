@@ -43,6 +43,9 @@ const (
 		$GOOGLE_APPLICATION_CREDENTIALS $AWS_SHARED_CREDENTIALS_FILE $KUBECONFIG`
 )
 
+// KeyPaths lists where this machine keeps keys, for whatever reads files outside a sandbox.
+func KeyPaths() []string { return newHost(nil).paths(keyPaths) }
+
 // A host is the machine as a command's environment describes it.
 type host struct {
 	env    map[string]string // the environment, with the settings of `go env -w`
