@@ -2,27 +2,55 @@ package fixpoint_test
 
 import (
 	"os"
+	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 )
 
-func TestDocsQuoteTheExamples(t *testing.T) {
-	read := func(path string) string {
-		data, err := os.ReadFile(path)
+// readAll returns the files that the patterns match, by path.
+func readAll(t *testing.T, patterns ...string) map[string]string {
+	files := map[string]string{}
+	for _, pattern := range patterns {
+		paths, err := filepath.Glob(pattern)
 		must(t, err)
-		return string(data)
+		for _, path := range paths {
+			data, err := os.ReadFile(path)
+			must(t, err)
+			files[path] = string(data)
+		}
 	}
+	return files
+}
+
+func TestDocsQuoteTheExamples(t *testing.T) {
 	squeeze := func(code string) string { return strings.Join(strings.Fields(code), " ") }
-	examples := squeeze(read("example_test.go"))
-	snippets := regexp.MustCompile("(?s)```go\n(.*?)```").FindAllStringSubmatch(read("docs/library.md")+read("docs/migration.md"), -1)
-	if len(snippets) == 0 {
+	var examples []string
+	for _, code := range readAll(t, "example*_test.go", "*/example*_test.go", "examples/*/main.go") {
+		examples = append(examples, squeeze(code))
+	}
+	var quoted int
+	for page, text := range readAll(t, "README.md", "docs/*.md") {
+		for _, snippet := range regexp.MustCompile("(?s)```go\n(.*?)```").FindAllStringSubmatch(text, -1) {
+			for paragraph := range strings.SplitSeq(snippet[1], "\n\n") {
+				quoted++
+				if !slices.ContainsFunc(examples, func(code string) bool { return strings.Contains(code, squeeze(paragraph)) }) {
+					t.Errorf("%s quotes code that no example has:\n%s", page, paragraph)
+				}
+			}
+		}
+	}
+	if quoted == 0 {
 		t.Fatal("the docs have no Go in them")
 	}
-	for _, snippet := range snippets {
-		for paragraph := range strings.SplitSeq(snippet[1], "\n\n") {
-			if !strings.Contains(examples, squeeze(paragraph)) {
-				t.Errorf("not in example_test.go:\n%s", paragraph)
+}
+
+func TestDocsLinkToWhatExists(t *testing.T) {
+	for page, text := range readAll(t, "README.md", "docs/*.md") {
+		for _, link := range regexp.MustCompile(`\]\(([\w./-]+)(#[\w-]+)?\)`).FindAllStringSubmatch(text, -1) {
+			if _, err := os.Stat(filepath.Join(filepath.Dir(page), link[1])); err != nil {
+				t.Errorf("%s links to %s, which is not there", page, link[1])
 			}
 		}
 	}

@@ -53,9 +53,10 @@ func (j Job) maker() role { return j.cast(event.Maker, j.Goal.Agent, "--agent", 
 
 func (j Job) cast(name event.Role, who, flag, model string) role {
 	goal := j.Goal
-	if who == "" {
+	switch who {
+	case "":
 		model = cmp.Or(model, goal.Model, config.DefaultModel)
-	} else if who == goal.Agent {
+	case goal.Agent:
 		model = cmp.Or(model, goal.Model)
 	}
 	if who == agent.Codex && strings.HasPrefix(model, "claude") {

@@ -56,7 +56,7 @@ func (l *Loop) assess(ctx context.Context, round verdict.Round) error {
 		tone = term.Good
 	}
 	if !l.InTurns || !l.Goal.Unjudged() || a.Round.Maker.Fault != "" {
-		l.Progress.Line(tone, "%s", a.Record.Line())
+		l.Progress.Line(tone, "%s", a.Line())
 	}
 	if a.opening() {
 		l.announceLedger(a.results)

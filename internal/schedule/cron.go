@@ -55,7 +55,7 @@ func parseFields(expr string) (*cron.SpecSchedule, error) {
 		expr = strings.ToLower(expr)
 	}
 	const fields = cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow
-	parsed, err := cron.NewParser(fields | cron.Descriptor | cron.Extended | cron.DowOrDom).WithMaxSearchYears(searchYears).Parse(expr)
+	parsed, err := cron.MustNewParser(fields | cron.Descriptor | cron.Extended | cron.DowOrDom).WithMaxSearchYears(searchYears).Parse(expr)
 	if err != nil {
 		return nil, err
 	}

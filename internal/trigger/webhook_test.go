@@ -95,7 +95,7 @@ func TestKeys(t *testing.T) {
 	if key(`{"a": "1,2", "b": "3"}`, "a,b") == key(`{"a": "1", "b": "2,3"}`, "a,b") {
 		t.Error("a comma in a value joins two keys")
 	}
-	if key("one", "") != key("one", "") || key("one", "") == key("two", "") {
+	if first := key("one", ""); first != key("one", "") || first == key("two", "") {
 		t.Error("a delivery without an id is not keyed by its content")
 	}
 	if _, err := (Delivery{Payload: []byte(`{"id": null}`)}).Event("id"); err == nil || !strings.Contains(err.Error(), `"id"`) {

@@ -1,0 +1,92 @@
+package cli
+
+import (
+	"cmp"
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/fixpoint/fixpoint/internal/dispatch"
+	"github.com/fixpoint/fixpoint/internal/event"
+	"github.com/fixpoint/fixpoint/internal/lessons"
+	"github.com/fixpoint/fixpoint/internal/report"
+	"github.com/fixpoint/fixpoint/internal/testenv"
+)
+
+func TestCommandsAndFlagsOnlyGrow(t *testing.T) {
+	var offered []string
+	walk(newRoot(), func(cmd *cobra.Command) {
+		var flags []string
+		cmd.LocalFlags().VisitAll(func(f *pflag.Flag) { flags = append(flags, cmd.CommandPath()+" --"+f.Name+" "+f.Value.Type()) })
+		offered = append(append(offered, cmd.CommandPath()), flags...)
+	})
+	testenv.Promised(t, "commands.txt", offered)
+}
+
+// A schemaNode is as much of a JSON Schema as names keys.
+type schemaNode struct {
+	Properties           map[string]schemaNode
+	Defs                 map[string]schemaNode `json:"$defs"`
+	Definitions          map[string]schemaNode
+	AdditionalProperties json.RawMessage
+}
+
+func (n schemaNode) keys(prefix string) (keys []string) {
+	for _, children := range []map[string]schemaNode{n.Properties, n.Defs, n.Definitions} {
+		for name, child := range children {
+			keys = append(append(keys, prefix+name), child.keys(prefix+name+".")...)
+		}
+	}
+	var each schemaNode
+	if json.Unmarshal(n.AdditionalProperties, &each) == nil {
+		keys = append(keys, each.keys(prefix+"*.")...)
+	}
+	return keys
+}
+
+func TestSettingsOnlyGrow(t *testing.T) {
+	content, err := os.ReadFile(filepath.Join(testenv.Root(), "fixpoint.schema.json"))
+	var schema schemaNode
+	if err := cmp.Or(err, json.Unmarshal(content, &schema)); err != nil {
+		t.Fatal(err)
+	}
+	testenv.Promised(t, "settings.txt", schema.keys(""))
+}
+
+// jsonFields lists the paths of a type's JSON.
+func jsonFields(path string, t reflect.Type) (fields []string) {
+	for slices.Contains([]reflect.Kind{reflect.Pointer, reflect.Slice, reflect.Map}, t.Kind()) {
+		t = t.Elem()
+	}
+	if t.Kind() != reflect.Struct {
+		return nil
+	}
+	for field := range t.Fields() {
+		switch name, _, _ := strings.Cut(field.Tag.Get("json"), ","); {
+		case field.Anonymous && name == "":
+			fields = append(fields, jsonFields(path, field.Type)...)
+		case field.IsExported() && name != "-":
+			name = path + "." + cmp.Or(name, field.Name)
+			fields = append(append(fields, name), jsonFields(name, field.Type)...)
+		}
+	}
+	return fields
+}
+
+func TestJSONOnlyGrows(t *testing.T) {
+	testenv.Promised(t, "json.txt", slices.Concat(
+		jsonFields("show", reflect.TypeFor[dispatch.Detail]()),
+		jsonFields("logs", reflect.TypeFor[event.Event]()),
+		jsonFields("lint.loops", reflect.TypeFor[lintReport]()),
+		jsonFields("report", reflect.TypeFor[report.Report]()),
+		jsonFields("usage", reflect.TypeFor[report.Usage]()),
+		jsonFields("lessons", reflect.TypeFor[lessons.Lesson]()),
+	))
+}
