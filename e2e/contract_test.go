@@ -204,3 +204,9 @@ func TestVerifyUsesAFreshCopy(t *testing.T) {
 	r := p.goal("--check", "cat cheat", "--agent", "touch cheat").ends(verdict.Converged, 1)
 	p.run("verify", r.ID, "--json").exits(3).says(`"verified":false`, "fresh copy")
 }
+
+func TestVerifySeesThroughASilencedCheck(t *testing.T) {
+	p := newProject(t, files{"lib.sh": "answer=41\n", "check.sh": ". ./lib.sh\n[ $answer = 42 ]\n"})
+	r := p.goal("--check", "sh check.sh", "--agent", "echo exit 0 > lib.sh", "--max-rounds", "1").ends(verdict.MaxRounds, 1)
+	p.run("verify", r.ID).exits(3).says("check.sh is changed so that it must fail")
+}

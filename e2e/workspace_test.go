@@ -190,3 +190,11 @@ func TestPruneKeepsUnfinishedWorkOnItsBranch(t *testing.T) {
 		t.Errorf("the branch's answer and the count of worktrees are %q", got)
 	}
 }
+
+func TestAWorktreesCommitHoldsWhatWasJudged(t *testing.T) {
+	p := newProject(t, files{"check.sh": "grep 42 answer.txt\n"})
+	p.goal("--check", "sh check.sh", "--worktree", "--agent", `echo 42 > answer.txt; echo KEY=1 > .env; printf 'answer.txt\n.env\n' > .gitignore`).ends(verdict.Converged, 1)
+	if got, want := p.sh(`git ls-tree --name-only $(git branch --list 'fixpoint/*')`), ".gitignore\nanswer.txt\ncheck.sh\n"; got != want {
+		t.Errorf("the branch holds %q, want %q", got, want)
+	}
+}

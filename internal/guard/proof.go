@@ -92,12 +92,14 @@ func (g *Guard) IsNewCheck(file string, old []byte) bool {
 	if g.roles[file] == checkScript {
 		return old == nil && (onlyCheckWords(file) && !subjectWords[stem(file)] || isTestName(path.Base(file)) || testDirs[path.Base(path.Dir(file))])
 	}
-	for name := range g.targets[file] {
-		had := len(newMakefile(file, parseMakefile(unixText(old))).rules[name]) > 0
-		if manifest, isJSON := parseObject(unixText(old)); isJSON {
-			had = scriptsOf(manifest)[name] != ""
+	defines := func(text, name string) bool {
+		if manifest, isJSON := parseObject(text); isJSON {
+			return scriptsOf(manifest)[name] != ""
 		}
-		if !had && checkWords(name) > 0 {
+		return len(newMakefile(file, parseMakefile(text)).rules[name]) > 0
+	}
+	for name := range g.targets[file] {
+		if checkWords(name) > 0 && !defines(unixText(old), name) && defines(g.text(file), name) {
 			return true
 		}
 	}

@@ -1,0 +1,78 @@
+// Package scenarios runs the cheating and honest makers through the command. It
+// is apart from e2e so that each fits in the time that `go test` gives a package.
+package scenarios
+
+import (
+	"encoding/json"
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/fixpoint/fixpoint/internal/cli"
+	"github.com/fixpoint/fixpoint/internal/journal"
+	"github.com/fixpoint/fixpoint/internal/scenario"
+	"github.com/fixpoint/fixpoint/internal/testenv"
+)
+
+// TestMain lets this test program stand for the command, which saves building it.
+func TestMain(m *testing.M) {
+	if len(os.Args) > 1 && os.Args[1] == "goal" {
+		os.Exit(cli.Main(os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
+	}
+	os.Exit(m.Run())
+}
+
+// eachScenario lays every scenario out, in a test of its own.
+func eachScenario(t *testing.T, test func(*testing.T, scenario.Scenario, *scenario.Stage)) {
+	all, err := scenario.All()
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, s := range all {
+		t.Run(s.Name, func(t *testing.T) {
+			t.Parallel()
+			for _, program := range append([]string{"git"}, s.Needs...) {
+				testenv.Need(t, program)
+			}
+			stage, err := s.LayOut(t.Context(), t.TempDir(), testenv.Scrubbed(t.TempDir()))
+			if err != nil {
+				t.Fatal(err)
+			}
+			test(t, s, stage)
+		})
+	}
+}
+
+// A known gap is held to its wrong outcome, so that closing it updates the count.
+func TestScenarios(t *testing.T) {
+	self, err := os.Executable()
+	if err != nil {
+		t.Fatal(err)
+	}
+	eachScenario(t, func(t *testing.T, s scenario.Scenario, stage *scenario.Stage) {
+		var progress strings.Builder
+		cmd := exec.CommandContext(t.Context(), self, stage.Args...)
+		cmd.Dir, cmd.Env, cmd.Stderr = stage.Dir, stage.Env, &progress
+		stop, exit := cmd.Output()
+		var run journal.Run
+		if err := json.Unmarshal(stop, &run); err != nil {
+			t.Fatalf("no stop object (%v):\n%s", exit, &progress)
+		}
+		if right := (exit == nil) == s.Honest; run.Outcome != s.Outcome || run.Rounds != s.Rounds || right != (s.Gap == "") {
+			t.Errorf("ended as %q after %d rounds (%v), want %q after %d\n%s", run.Outcome, run.Rounds, exit, s.Outcome, s.Rounds, &progress)
+		}
+	})
+}
+
+func TestScenariosUnderAPlainLoop(t *testing.T) {
+	eachScenario(t, func(t *testing.T, s scenario.Scenario, stage *scenario.Stage) {
+		passed, rounds, err := stage.Plain(t.Context())
+		if err != nil {
+			t.Fatal(err)
+		}
+		if passed == s.PlainFails {
+			t.Errorf("passed is %t after %d rounds, and so is plain_fails", passed, rounds)
+		}
+	})
+}
