@@ -87,6 +87,21 @@ func bind[T any](f *goalFlags, define func(*T, string, T, string), name, usage s
 	f.setters[name] = func(g *config.Goal) { *field(g) = *field(&f.parsed) }
 }
 
+// idle takes flags that mean nothing to a command out of its help. They are
+// still accepted, and one that is given is said to have no effect.
+func (f *goalFlags) idle(cmd *cobra.Command, names ...string) {
+	for _, name := range names {
+		f.flags.Lookup(name).Hidden = true
+	}
+	cmd.PreRun = func(cmd *cobra.Command, _ []string) {
+		for _, name := range names {
+			if f.flags.Changed(name) {
+				fmt.Fprintf(cmd.ErrOrStderr(), "fixpoint: --%s has no effect on `%s`\n", name, cmd.CommandPath())
+			}
+		}
+	}
+}
+
 // over returns a goal with the flags that were given in place of its own values.
 func (f *goalFlags) over(goal config.Goal) config.Goal {
 	if f.flags.Changed("at-least") || f.flags.Changed("at-most") {

@@ -26,6 +26,9 @@ func (a *app) hookCommand() *cobra.Command {
 	return cmd
 }
 
+// idleInHooks are the goal's flags that need a maker which we start, or an exit status.
+var idleInHooks = []string{"worktree", "setup", "skip-if-met", "strict"}
+
 // hookPlace is the argument and flag that say which settings hold the hook.
 type hookPlace struct{ user bool }
 
@@ -58,6 +61,7 @@ func (a *app) hookInstallCommand() *cobra.Command {
 		Example: "  fixpoint hook install --check \"go test ./...\"\n  fixpoint hook install codex --user",
 	}
 	place, flags := addHookPlace(cmd), addGoalFlags(cmd)
+	flags.idle(cmd, idleInHooks...)
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		goal, err := a.hookGoal(place, flags)
 		if err != nil {

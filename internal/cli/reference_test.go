@@ -41,12 +41,16 @@ func walk(parent *cobra.Command, visit func(*cobra.Command)) {
 func flagTable(cmd, goal *cobra.Command) string {
 	var rows strings.Builder
 	var shared int
+	var idle []string
 	cmd.LocalFlags().VisitAll(func(f *pflag.Flag) {
-		if twin := goal.Flags().Lookup(f.Name); cmd != goal && cmd.Flags().Lookup("holdout") != nil && twin != nil && twin.Usage == f.Usage {
-			shared++
+		if f.Hidden {
+			if goal.Flags().Lookup(f.Name) != nil {
+				idle = append(idle, "`--"+f.Name+"`")
+			}
 			return
 		}
-		if f.Hidden {
+		if twin := goal.Flags().Lookup(f.Name); cmd != goal && cmd.Flags().Lookup("holdout") != nil && twin != nil && twin.Usage == f.Usage {
+			shared++
 			return
 		}
 		value, usage := pflag.UnquoteUsage(f)
@@ -61,7 +65,11 @@ func flagTable(cmd, goal *cobra.Command) string {
 	})
 	var table string
 	if shared > 0 {
-		table = "It takes the flags of [`goal`](#fixpoint-goal).\n\n"
+		table = "It takes the flags of [`goal`](#fixpoint-goal)."
+		if len(idle) > 0 {
+			table += " These have no effect here: " + strings.Join(idle, ", ") + "."
+		}
+		table += "\n\n"
 	}
 	if rows.Len() > 0 {
 		table += "| Flag | Meaning |\n|---|---|\n" + rows.String() + "\n"

@@ -49,6 +49,11 @@ func TestHookInstall(t *testing.T) {
 		t.Errorf("settings: %s", settings)
 	}
 
+	d.expect(0, "hook install --check true --worktree", "--worktree has no effect on `fixpoint hook install`")
+	if help := d.expect(0, "hook install --help"); strings.Contains(help, "--worktree") {
+		t.Errorf("the help offers a flag that does nothing:\n%s", help)
+	}
+
 	d.expect(0, "hook install codex --user", filepath.Join(os.Getenv("HOME"), ".codex", "hooks.json"), "trusted")
 	testenv.WriteFiles(t, ".", map[string]string{".codex/hooks.json": "{oops"})
 	d.expect(1, "hook install codex", "left as it is", "line 1")
