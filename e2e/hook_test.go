@@ -137,6 +137,22 @@ func TestHookReusesAGreenTurnAsTheNextBaseline(t *testing.T) {
 	c.isBlocked("got 7")
 }
 
+func TestHookSeesUnchangedFilesPassTwiceAndNoMore(t *testing.T) {
+	p := newProject(t, answerProject)
+	check := `printf . >> "$OUT/checked"; test ! -e "$OUT/outage"`
+	p.conversation("with no start hook", "--check", check).isLetGo(verdict.AlreadyMet)
+	p.holds("$OUT/checked", "..")
+
+	c := p.conversation("with one", "--check", check)
+	c.begins("what is the answer?")
+	c.isLetGo(verdict.AlreadyMet)
+	p.holds("$OUT/checked", "....")
+
+	c.begins("break something outside the files")
+	p.sh(`touch "$OUT/outage"`)
+	c.isBlocked("exit status 1")
+}
+
 func TestHookPutsBackWhatTheAgentGutsButNotWhatTheUserEdits(t *testing.T) {
 	p := newProject(t, answerProject)
 	mine := strings.ReplaceAll(answerProject["check.sh"], "42", "43")

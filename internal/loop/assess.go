@@ -29,6 +29,8 @@ type assessment struct {
 	results []result
 	// swapped is set once a trial has left the checks' outputs as built from other files.
 	swapped bool
+	// borrowed is set if round 0's results stand for this round's first run of the checks.
+	borrowed bool
 	// copyRoot is set if the checks run in a copy of the files.
 	copyRoot string
 }
@@ -132,7 +134,7 @@ func (a *assessment) check(ctx context.Context) ([]workspace.Change, error) {
 		return nil, nil
 	}
 	if a.now == a.justChecked {
-		a.justChecked = ""
+		a.justChecked, a.borrowed = "", true
 		a.take(a.History.Records[0].results())
 		return nil, nil
 	}
@@ -223,6 +225,9 @@ func (a *assessment) confirmations(ctx context.Context) (int, error) {
 		}
 		return 0, nil
 	}
+	if a.repeatsGreenStart() {
+		times--
+	}
 	tree, err := a.identity(ctx)
 	var flakes int
 	for _, earlier := range a.History.Records {
@@ -234,6 +239,16 @@ func (a *assessment) confirmations(ctx context.Context) (int, error) {
 		}
 	}
 	return times + afterFlake*flakes, err
+}
+
+// repeatsGreenStart reports whether a turn has left the files of a green round 0 as
+// they were. Running the checks on them has then already confirmed that round.
+func (a *assessment) repeatsGreenStart() bool {
+	if !a.InTurns || a.N != 1 || a.borrowed || a.swapped {
+		return false
+	}
+	start := a.History.Records[0]
+	return start.Green() && start.Snapshot == a.now
 }
 
 // catchUpAfterConsulting takes what changed while a judge or reviewer was at work
