@@ -13,6 +13,7 @@ import (
 	"github.com/fixpoint/fixpoint/internal/journal"
 	"github.com/fixpoint/fixpoint/internal/lessons"
 	"github.com/fixpoint/fixpoint/internal/term"
+	"github.com/fixpoint/fixpoint/internal/verdict"
 	"github.com/fixpoint/fixpoint/mask"
 )
 
@@ -66,7 +67,7 @@ func (a *app) printLessons(all []lessons.Lesson) {
 		}
 		fmt.Fprintf(a.stdout, "%d. %s\n", i+1, painter.Paint(term.Bold, term.OneLine(l.Title, 200)))
 		line(term.Plain, "id", l.ID)
-		line(term.Plain, "score", fmt.Sprintf("%g = frequency %g (%s) × impact %d × preventability %d", l.Score, l.Frequency, counted(l.Runs, "run"), l.Impact, l.Preventability))
+		line(term.Plain, "score", fmt.Sprintf("%g = frequency %g (%s) × impact %d × preventability %d", l.Score, l.Frequency, verdict.Count(l.Runs, "run"), l.Impact, l.Preventability))
 		line(term.Plain, "latest", l.Latest.Time.Local().Format(time.DateOnly)+" "+l.Latest.Run+" "+l.Latest.Detail)
 		line(term.Plain, "rule", ruleText(l))
 		if l.Effect != nil {
@@ -113,7 +114,7 @@ func (a *app) lessonsAddCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			fmt.Fprintf(a.stdout, "Recorded under %q, now seen in %s.\nRule: %s\n", lesson.ID, counted(lesson.Runs, "run"), ruleText(lesson))
+			fmt.Fprintf(a.stdout, "Recorded under %q, now seen in %s.\nRule: %s\n", lesson.ID, verdict.Count(lesson.Runs, "run"), ruleText(lesson))
 			if lesson.Rule == "" {
 				fmt.Fprintln(a.stdout, "Give one with --rule to put it in force at once.")
 			}
@@ -168,7 +169,7 @@ func (a *app) lessonsExportCommand() *cobra.Command {
 			if err := lessons.Export(all, file, force); err != nil {
 				return err
 			}
-			fmt.Fprintf(a.stdout, "Wrote %s to %s.\n", counted(len(all), "lesson"), term.Clean(file))
+			fmt.Fprintf(a.stdout, "Wrote %s to %s.\n", verdict.Count(len(all), "lesson"), term.Clean(file))
 			return nil
 		}),
 	}
@@ -190,7 +191,7 @@ func (a *app) lessonsApplyCommand() *cobra.Command {
 			case err != nil:
 				return err
 			case applied.Changed:
-				fmt.Fprintf(a.stdout, "Updated %s: %s in force.\n", name, counted(applied.Rules, "rule"))
+				fmt.Fprintf(a.stdout, "Updated %s: %s in force.\n", name, verdict.Count(applied.Rules, "rule"))
 			case applied.Rules > 0:
 				fmt.Fprintf(a.stdout, "%s is up to date.\n", name)
 			default:

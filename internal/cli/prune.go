@@ -10,6 +10,7 @@ import (
 
 	"github.com/fixpoint/fixpoint/internal/dispatch"
 	"github.com/fixpoint/fixpoint/internal/journal"
+	"github.com/fixpoint/fixpoint/internal/verdict"
 	"github.com/fixpoint/fixpoint/internal/workspace"
 )
 
@@ -49,7 +50,7 @@ and so do usage, tool statistics and lessons. A run's worktree is committed to i
 				verb = "Would prune"
 			}
 			if n > 0 || err == nil {
-				fmt.Fprintf(a.stdout, "%s %s from before %s.\n", verb, counted(n, "run"), olderThan.time.Local().Format(time.DateTime))
+				fmt.Fprintf(a.stdout, "%s %s from before %s.\n", verb, verdict.Count(n, "run"), olderThan.time.Local().Format(time.DateTime))
 			}
 			return err
 		},

@@ -105,14 +105,6 @@ func grouped[N int | int64](n N) string {
 	return digits
 }
 
-// counted writes a number of things whose plural ends in s.
-func counted(n int, thing string) string {
-	if n != 1 {
-		thing += "s"
-	}
-	return grouped(n) + " " + thing
-}
-
 func percentText(rate float64) string { return fmt.Sprintf("%.1f%%", 100*rate) }
 
 func costText(c report.Cost) string {

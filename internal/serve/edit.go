@@ -15,6 +15,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/fixpoint/fixpoint/internal/atomicfile"
 	"github.com/fixpoint/fixpoint/internal/config"
 )
 
@@ -137,7 +138,7 @@ func editLoops(file *config.File, name string, edit func(*document)) (path strin
 	if len(before.Loops) == len(after.Loops) || !reflect.DeepEqual(without(before, name), without(after, name)) {
 		return "", byHand
 	}
-	return path, replaceFile(path, edited)
+	return path, atomicfile.Write(path, edited)
 }
 
 // editText keeps Windows line ends. The result is UTF-8.
@@ -173,21 +174,4 @@ func without(file *config.File, name string) config.File {
 	maps.Copy(rest.Loops, file.Loops)
 	delete(rest.Loops, name)
 	return rest
-}
-
-// replaceFile swaps the content in one step, so that no worker reads half of it.
-func replaceFile(path string, content []byte) error {
-	mode := os.FileMode(0o644)
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		path = target
-	}
-	if info, err := os.Stat(path); err == nil {
-		mode = info.Mode().Perm()
-	}
-	temporary := fmt.Sprintf("%s.%d.tmp", path, os.Getpid())
-	defer os.Remove(temporary)
-	if err := os.WriteFile(temporary, content, mode); err != nil {
-		return err
-	}
-	return os.Rename(temporary, path)
 }
