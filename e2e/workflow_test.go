@@ -135,6 +135,21 @@ func TestWorkflowYesNeedsAProjectionThatFits(t *testing.T) {
 	p.workflow("--yes", "--max-budget-usd", "0.21").ends(verdict.Claimed, 0).costs(0.21)
 }
 
+func TestWorkflowResumesWithYesAndANewConcurrency(t *testing.T) {
+	p := newFolder(t, fanOut(21))
+	alone := noting + `[ ! -e "$OUT/watch" ] || { mkdir "$OUT/busy" && sleep 0.02 && rmdir "$OUT/busy"; }`
+	id := p.workflow("--agent", alone, "--max-budget-usd", "5").ends(verdict.Waiting, 0).ID
+	p.sh(`touch "$OUT/watch"`)
+	p.run("resume", id, "--concurrency", "0").exits(2).says("concurrency must be")
+	p.run("resume", id, "--json", "--yes", "--concurrency", "1").ends(verdict.Waiting, 0).says("cannot be held to the budget")
+	p.run("resume", id, "--json", "--max-budget-usd", "0").ends(verdict.Claimed, 0)
+	p.askedOnce(21)
+	if shown := p.run("show", id).stdout; strings.Contains(shown, "approval") {
+		t.Errorf("the question is still open:\n%s", shown)
+	}
+	p.run("resume", p.goal("--check", "false", "--agent", "true").ID, "--yes").exits(2).says("is no workflow")
+}
+
 func TestWorkflowOf500ItemsKeepsToItsBudget(t *testing.T) {
 	p := newFolder(t, files{"w.js": `
 		const items = await agent("list the work", {schema: {type: "array", items: {type: "integer"}}})
@@ -281,6 +296,29 @@ func TestWorkflowMergeIsCheckedAgain(t *testing.T) {
 
 	p.write(files{"w.js": mendAll + "return await merge(goals)"})
 	p.workflow("--agent", fileFixer+`; echo "$f" > shared`).ends(verdict.NeedsDecision, 0).says("1 of 2 could not be merged", "shared")
+}
+
+func TestWorkflowMergeKeepsToMetricsAndHoldouts(t *testing.T) {
+	p := newProject(t, files{"a": "old\n", "b": "old\n"})
+	for says, condition := range map[string]string{
+		"gives 2, and must be at most 1": `metric: "cat a b | grep -c new", atMost: 1`,
+		"a holdout fails":                `holdout: "grep -q old a b"`,
+	} {
+		p.write(files{"w.js": `await merge(await map(["a", "b"], (f) => goal("mend " + f, {checks: "grep -q new " + f, ` + condition + `})))`})
+		if r := p.workflow("--agent", fileFixer).ends(verdict.NeedsDecision, 0).says(says); strings.Contains(r.Reason, "grep -q old") {
+			t.Errorf("the holdout is given away: %s", r.Reason)
+		}
+	}
+}
+
+func TestWorkflowMergeKeepsTheLedger(t *testing.T) {
+	// Once b is mended the test of a is skipped, which neither goal can see alone.
+	p := newProject(t, files{"a": "old", "b": "old", "check.sh": `echo 'TAP version 13'; echo 1..2; echo 'ok 1 - other'
+		if grep -q new b; then echo 'ok 2 - a is new # SKIP'; elif grep -q new a; then echo 'ok 2 - a is new'; else echo 'not ok 2 - a is new'; exit 1; fi`,
+		"w.js": `await merge([await goal("mend a", {checks: "sh check.sh"}), await goal("mend b", {checks: "grep -q new b"})])`})
+	id := p.workflow("--agent", fileFixer).ends(verdict.NeedsDecision, 0).says("has lost tests", "1 of them no longer ran", "fixpoint accept").ID
+	p.run("resume", id, "--json").ends(verdict.NeedsDecision, 0)
+	p.run("accept", id, "--json").ends(verdict.Converged, 0)
 }
 
 func TestWorkflowCountsItsGoalsSpendOnce(t *testing.T) {

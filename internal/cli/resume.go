@@ -22,6 +22,8 @@ totals for the run: what it has already used still counts.`,
 		Args: cobra.ExactArgs(1),
 	}
 	note := cmd.Flags().String("note", "", "tell the maker something, such as the answer to its question")
+	cmd.Flags().Int("concurrency", 0, "for a workflow: the most steps to run at once")
+	cmd.Flags().BoolP("yes", "y", false, "for a workflow: go on after a pilot whose projected cost fits the budget")
 	flags := addGoalFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		return a.resume(cmd.Context(), args[0], dispatch.Resume{Note: *note}, flags)
@@ -78,6 +80,12 @@ func (a *app) resume(ctx context.Context, name string, how dispatch.Resume, flag
 	engine, err := a.engineFor(ctx, job)
 	if err != nil {
 		return err
+	}
+	if change := scriptChange(flags.flags); change != nil {
+		if err := engine.Rescript(run, change); err != nil {
+			return err
+		}
+		how.Goal = &job.Goal
 	}
 	a.streamAnswers(engine, job, flags.json)
 	if run, err = engine.Drive(ctx, run.ID, how); err != nil {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/fixpoint/fixpoint/internal/dispatch"
 	"github.com/fixpoint/fixpoint/internal/journal"
@@ -65,6 +66,21 @@ Exit status: 0 done, 3 handed back, 4 waiting for an approval, 1 failed, 130 sto
 		return a.runJob(cmd.Context(), job, flags.json)
 	}
 	return cmd
+}
+
+// scriptChange returns what the flags of resume change in a workflow's options, or nil if nothing.
+func scriptChange(flags *pflag.FlagSet) func(*workflow.Script) {
+	if !flags.Changed("concurrency") && !flags.Changed("yes") {
+		return nil
+	}
+	return func(script *workflow.Script) {
+		if flags.Changed("concurrency") {
+			script.Concurrency, _ = flags.GetInt("concurrency")
+		}
+		if flags.Changed("yes") {
+			script.Yes, _ = flags.GetBool("yes")
+		}
+	}
 }
 
 func (a *app) listWorkflows(ctx context.Context, asJSON bool) error {

@@ -2,10 +2,10 @@ package dispatch
 
 import (
 	"context"
-	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/fixpoint/fixpoint/internal/event"
@@ -116,7 +116,7 @@ func (s *session) deliver(ctx context.Context, outcome verdict.Outcome, commit s
 		return "", err
 	}
 	if s.job.Deliver.Approval {
-		decision, err := s.approveDelivery(ctx, input, state)
+		decision, err := s.approveDelivery(ctx, input, commit, state)
 		if err != nil || !decision.Allow {
 			return term.OneLine("its delivery was denied. "+decision.Reason, 300), err
 		}
@@ -138,11 +138,28 @@ func (s *session) deliver(ctx context.Context, outcome verdict.Outcome, commit s
 	if err := s.lease.Append(ctx, deliverScope, end); err != nil || ran.ExitCode == 0 {
 		return "", err
 	}
+	if ran.TimedOut {
+		return "", fmt.Errorf("the work is %s, but its delivery timed out after %s (check_timeout) and may or may not have happened; resume only if it did not", outcome, s.job.Goal.CheckTimeout)
+	}
 	return "", fmt.Errorf("the work is %s, but its delivery failed with exit status %d: %s", outcome, ran.ExitCode, term.OneLine(output, 400))
 }
 
-func (s *session) approveDelivery(ctx context.Context, input json.RawMessage, state deliveryState) (event.Decision, error) {
-	digest := fmt.Sprintf("%x", sha256.Sum256(input))
+// deliveryDigest identifies a delivery by its files and not by their commit, which
+// is another one on each machine that takes the run up.
+func (s *session) deliveryDigest(ctx context.Context, input json.RawMessage, commit string, state deliveryState) (string, error) {
+	// Older stores hold approvals under the digest of the input as it is.
+	if whole := digest(string(input)); commit == "" || state.asked[whole] {
+		return whole, nil
+	}
+	tree, err := revision(ctx, s.dir, commit+"^{tree}")
+	return digest(strings.Replace(string(input), commit, tree, 1)), err
+}
+
+func (s *session) approveDelivery(ctx context.Context, input json.RawMessage, commit string, state deliveryState) (event.Decision, error) {
+	digest, err := s.deliveryDigest(ctx, input, commit, state)
+	if err != nil {
+		return event.Decision{}, err
+	}
 	if decision, ok := state.decisions[digest]; ok {
 		return decision, nil
 	}
@@ -155,7 +172,6 @@ func (s *session) approveDelivery(ctx context.Context, input json.RawMessage, st
 	if s.Approver == nil {
 		return decision, &loop.Halt{Outcome: verdict.Waiting, Reason: "the work is done, and its delivery needs approval"}
 	}
-	var err error
 	if decision.Allow, decision.Reason, err = s.Approver(ctx, DeliverTool, input); err != nil {
 		return decision, err
 	}

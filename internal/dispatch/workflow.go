@@ -26,12 +26,10 @@ func (j Job) isWorkflow() bool { return j.Workflow != "" || j.Kind == journal.Wo
 // completeWorkflow reads and checks the script, unless the model is to write one.
 func (j *Job) completeWorkflow() (err error) {
 	j.Kind, j.Goal.Task = journal.WorkflowRun, cmp.Or(j.Goal.Task, j.Workflow)
-	switch script := j.Script; {
-	case script.Concurrency < 1 || script.Concurrency > workflow.MaxConcurrency:
-		return refusef("concurrency must be from 1 to %d, not %d", workflow.MaxConcurrency, script.Concurrency)
-	case script.Pilot < 0:
-		return refusef("pilot must be a number of items, or 0 for none, not %d", script.Pilot)
-	case j.Workflow == "":
+	if err := j.Script.Validate(); err != nil {
+		return Refusal{err}
+	}
+	if j.Workflow == "" {
 		return nil
 	}
 	if j.Script.Source, err = workflow.Load(j.scriptPath()); err == nil {
@@ -41,6 +39,24 @@ func (j *Job) completeWorkflow() (err error) {
 		return Refusal{err}
 	}
 	j.Script.Digest = digest(j.Script.Source)
+	return nil
+}
+
+// Rescript gives a workflow's run new options for its script. They are stored when
+// this engine drives the run with a [Resume.Goal].
+func (e *Engine) Rescript(run journal.Run, change func(*workflow.Script)) error {
+	job, err := e.jobOf(run)
+	if err != nil {
+		return err
+	}
+	if !job.isWorkflow() {
+		return refusef("run %s is no workflow, so it has no pilot and no concurrency; leave out --yes and --concurrency", run.ID)
+	}
+	change(&job.Script)
+	if err := job.Script.Validate(); err != nil {
+		return Refusal{err}
+	}
+	e.unmasked.Store(run.ID, job)
 	return nil
 }
 
@@ -68,11 +84,11 @@ func (j Job) wholeScript() (workflow.Script, error) {
 // A flow is a session that runs a workflow.
 type flow struct {
 	*session
-	note string
+	how Resume
 }
 
 func (s *session) runWorkflow(ctx context.Context, how Resume) (stop journal.Stop, err error) {
-	f := &flow{session: s, note: how.Note}
+	f := &flow{session: s, how: how}
 	run, err := s.lease.Run(ctx)
 	if err != nil {
 		return stop, err
@@ -113,6 +129,7 @@ func (f *flow) runScript(ctx context.Context) (workflow.Ending, error) {
 	runner := &workflow.Runner{
 		Name: filepath.Base(f.job.Workflow), Script: script, Event: f.job.Event, Journal: f.Journal, Lease: f.lease,
 		Budget: workflow.Cost{USD: f.job.Goal.MaxBudgetUSD, Tokens: f.job.Goal.MaxBudgetTokens},
+		Gone:   func(branch string) bool { return f.lacksBranch(ctx, branch) },
 		Do:     f.do, Afford: f.afford, Approver: f.Approver, Mask: f.mask.Mask, Progress: f.Progress,
 	}
 	return runner.Run(ctx)
@@ -136,11 +153,7 @@ func (f *flow) plan(ctx context.Context, scope string) error {
 	f.Progress.Line(term.Bold, "the script is saved as %s; its commands are sandboxed", path)
 	f.job.Workflow, f.job.Script.Source, f.job.Script.Digest = path, source, digest(source)
 	f.unmasked.Delete(f.runID)
-	spec, _, err := f.job.encode()
-	if err != nil {
-		return err
-	}
-	return f.lease.SetSpec(ctx, spec)
+	return f.storeJob(ctx)
 }
 
 // concludeScript judges the work that no goal or merge has, and delivers.
@@ -174,7 +187,9 @@ func (f *flow) checkOwnWork(ctx context.Context, files *workspace.Workspace) err
 	if err != nil {
 		return err
 	}
-	failure, err := f.runChecks(ctx, f.job.Goal.Checks, f.job.Project.Sandbox.Checks)
+	var checks conditions
+	checks.addChecks(f.job.Goal.Checks)
+	failure, err := f.firstUnmet(ctx, checks, f.job.Project.Sandbox.Checks)
 	if err == nil && f.job.Goal.Worktree {
 		var after workspace.Tree
 		if after, err = files.Snapshot(ctx); err == nil {
@@ -201,6 +216,21 @@ func (f *flow) gather(ctx context.Context, stop journal.Stop, merged []string) (
 			return "", err
 		}
 	}
-	head, err := exec.CommandContext(ctx, "git", "-C", f.dir, "rev-parse", "HEAD").Output()
-	return strings.TrimSpace(string(head)), err
+	return revision(ctx, f.dir, "HEAD")
+}
+
+// lacksBranch is true only on git's word, and not if git fails.
+func (f *flow) lacksBranch(ctx context.Context, branch string) bool {
+	_, err := revision(ctx, f.job.Dir, "refs/heads/"+branch)
+	exit, ok := errors.AsType[*exec.ExitError](err)
+	return ok && exit.ExitCode() == 1
+}
+
+// revision returns the id of what a name stands for in dir's repository.
+func revision(ctx context.Context, dir, name string) (string, error) {
+	id, err := exec.CommandContext(ctx, "git", "-C", dir, "rev-parse", "--verify", "--quiet", name).Output()
+	if err != nil {
+		return "", fmt.Errorf("cannot read %s in %s: %w", name, dir, err)
+	}
+	return strings.TrimSpace(string(id)), nil
 }

@@ -94,7 +94,7 @@ func (f *flow) goalStep(ctx context.Context, step workflow.Step) (result workflo
 	if !run.Outcome.HandedBack() || run.Outcome == verdict.OverBudget || step.Failures > 0 {
 		var how Resume
 		if !created && run.Outcome != verdict.Queued {
-			how = Resume{Goal: &job.Goal, Note: f.note}
+			how = Resume{Goal: &job.Goal, Note: f.how.Note}
 		}
 		if run, err = f.driveChild(ctx, run.ID, how); err != nil {
 			return result, err
@@ -112,7 +112,7 @@ func (f *flow) goalStep(ctx context.Context, step workflow.Step) (result workflo
 		return result, err
 	}
 	result = workflow.Result{Outcome: run.Outcome, Reason: "run " + run.ID + ": " + run.Reason, Cost: workflow.CostOf(run)}
-	if result.Branch, err = f.branchOf(context.WithoutCancel(ctx), run); err != nil {
+	if result.Branch, err = f.branchOf(ctx, run, job); err != nil {
 		return result, err
 	}
 	result.Value, err = json.Marshal(struct {
@@ -130,12 +130,26 @@ func nullable(text string) *string {
 }
 
 // branchOf returns the branch that holds a goal's work, or "" if it committed none.
-func (f *flow) branchOf(ctx context.Context, run journal.Run) (string, error) {
-	history, err := f.History(ctx, run.ID)
+func (f *flow) branchOf(ctx context.Context, run journal.Run, job Job) (string, error) {
+	history, err := f.History(context.WithoutCancel(ctx), run.ID)
 	if err != nil || !run.Outcome.Succeeded() || !history.Changed() {
 		return "", err
 	}
-	return Branch(run.Loop, run.ID), nil
+	child := &session{Engine: f.Engine, runID: run.ID, job: job, mask: f.mask, history: history}
+	if f.lacksBranch(ctx, child.branch()) {
+		err = child.commitAgain(ctx, journal.Stop{Outcome: run.Outcome, Reason: run.Reason})
+	}
+	return child.branch(), err
+}
+
+// commitAgain makes the branch of a finished run from its snapshots, in a clone that lacks it.
+func (s *session) commitAgain(ctx context.Context, stop journal.Stop) (err error) {
+	defer func() { s.removeWorktree(context.WithoutCancel(ctx), err == nil) }()
+	s.job.Goal.Setup = "" // no check will run
+	if _, err = s.openWorkspace(ctx); err == nil {
+		_, err = s.commit(ctx, stop)
+	}
+	return err
 }
 
 // driveChild waits for a goal that another process has, such as a worker whose lease has yet to expire.

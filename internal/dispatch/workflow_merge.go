@@ -8,10 +8,8 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/fixpoint/fixpoint/internal/proc"
 	"github.com/fixpoint/fixpoint/internal/sandbox"
 	"github.com/fixpoint/fixpoint/internal/term"
-	"github.com/fixpoint/fixpoint/internal/testout"
 	"github.com/fixpoint/fixpoint/internal/verdict"
 	"github.com/fixpoint/fixpoint/internal/workflow"
 	"github.com/fixpoint/fixpoint/internal/workspace"
@@ -27,8 +25,10 @@ type merger struct {
 	Conflicts []string `json:"conflicts"`
 	Skipped   []string `json:"skipped"`
 
-	branches, checks []string
-	judged           bool
+	branches   []string
+	conditions conditions
+	// released is set if a goal was free to change tests, so that those of the start are not owed.
+	judged, released bool
 }
 
 func (f *flow) mergeStep(ctx context.Context, step workflow.Step) (result workflow.Result, err error) {
@@ -44,7 +44,10 @@ func (f *flow) mergeStep(ctx context.Context, step workflow.Step) (result workfl
 			return result, err
 		}
 	}
-	m.checks = slices.Concat(m.checks, f.job.Goal.Checks, options.Checks)
+	m.conditions.addChecks(slices.Concat(f.job.Goal.Checks, options.Checks))
+	if m.released || f.how.Accept {
+		m.conditions.releaseTests()
+	}
 	if len(m.Skipped) > 0 {
 		f.Progress.Line(term.Warn, "not merged, since nothing proves the work: %s", verdict.List(m.Skipped))
 	}
@@ -74,12 +77,16 @@ func (f *flow) addGoal(ctx context.Context, m *merger, id string) error {
 	if err != nil {
 		return err
 	}
-	m.checks, m.judged = append(m.checks, job.Goal.Checks...), m.judged || run.Outcome == verdict.Judged
-	branch, err := f.branchOf(ctx, run)
-	if branch != "" {
-		m.branches = append(m.branches, branch)
+	history, err := f.History(ctx, id)
+	if err != nil {
+		return err
 	}
-	return err
+	m.conditions.addGoal(job.Goal, history)
+	m.judged, m.released = m.judged || run.Outcome == verdict.Judged, m.released || len(job.Goal.Unprotect) > 0
+	if history.Changed() {
+		m.branches = append(m.branches, Branch(run.Loop, id))
+	}
+	return nil
 }
 
 // mergeOnto keeps what the branch already has, so that a person can mend it and resume.
@@ -112,11 +119,11 @@ func (f *flow) mergeOnto(ctx context.Context, m *merger, path, branch string) (e
 	if err := f.setUp(ctx); err != nil {
 		return err
 	}
-	failure, err := f.runChecks(ctx, m.checks, f.job.Script.Sandboxed() || f.job.Project.Sandbox.Checks)
+	failure, err := f.firstUnmet(ctx, m.conditions, f.job.Script.Sandboxed() || f.job.Project.Sandbox.Checks)
 	switch {
 	case failure != "":
 		m.Reason = fmt.Sprintf("commit a fix on %s and resume, since after the merge %s", branch, failure)
-	case len(m.checks) == 0:
+	case len(m.conditions) == 0:
 		m.Outcome, m.Reason = verdict.Claimed, "the branches merged, and there was no check to run on the result"
 	case m.judged:
 		m.Outcome, m.Reason = verdict.Judged, "the checks pass on the merged result, but only a judge vouches for some of it"
@@ -124,30 +131,4 @@ func (f *flow) mergeOnto(ctx context.Context, m *merger, path, branch string) (e
 		m.Outcome, m.Reason = verdict.Converged, "the checks pass on the merged result"
 	}
 	return err
-}
-
-// runChecks runs each check once, and describes the first that fails.
-func (f *flow) runChecks(ctx context.Context, checks []string, confined bool) (failure string, err error) {
-	passed := map[string]bool{}
-	for _, check := range checks {
-		if passed[check] {
-			continue
-		}
-		command, err := f.command(check, confined)
-		if err != nil {
-			return "", err
-		}
-		output := proc.NewCapture(64 << 10)
-		command.Env, command.Stdout, command.Stderr = testout.Env(command.Env), output, output
-		ran, err := proc.Run(ctx, command)
-		if err != nil {
-			return "", err
-		}
-		if ran.ExitCode != 0 {
-			excerpt := testout.Excerpt(f.mask.Mask(output.String()), 300)
-			return term.OneLine(fmt.Sprintf("`%s` fails with exit status %d. %s", f.mask.Mask(check), ran.ExitCode, excerpt), 500), nil
-		}
-		passed[check] = true
-	}
-	return "", nil
 }

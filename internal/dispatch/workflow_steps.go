@@ -34,7 +34,7 @@ func (f *flow) do(ctx context.Context, step workflow.Step) (workflow.Result, err
 	if step.Label != "" {
 		engine.Progress = f.Progress.Named(step.Label)
 	}
-	own := &flow{note: f.note, session: &session{
+	own := &flow{how: f.how, session: &session{
 		Engine: engine, runID: f.runID, job: f.job, lease: f.lease, mask: f.mask, dir: f.dir, eventFile: f.eventFile, sandbox: f.sandbox,
 	}}
 	defer own.close()

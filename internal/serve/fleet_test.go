@@ -174,6 +174,62 @@ func TestRunMovesToAnotherWorker(t *testing.T) {
 	}
 }
 
+// secondMachine gives the project a remote for snapshots, and returns a clone with a home of its own.
+func (s site) secondMachine() site {
+	s.Sh(`git init -q --bare "$OUT/snapshots" && echo "snapshot_remote: $OUT/snapshots" >> fixpoint.yaml && git commit -qam remote`)
+	other := *s.Site
+	// Another time zone makes other commits of the same files.
+	other.Dir, other.Env = s.t.TempDir(), append(slices.Clone(s.Env), "HOME="+s.t.TempDir(), "TZ=Asia/Tokyo")
+	s.Sh("git clone -q . " + other.Dir)
+	return site{&other, s.t}
+}
+
+// vanish ends a worker, and takes its clone away.
+func (s site) vanish(w *servetest.Worker) {
+	w.Signal(syscall.SIGKILL)
+	w.Wait()
+	s.Sh(`rm -rf "$PWD" "$HOME"`)
+}
+
+func TestApprovedDeliveryGoesOnOnAnotherMachine(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, journaltest.Postgres(t), hookLoop+"    deliver_approval: true\n")
+	other, first := s.secondMachine(), s.Serve(1)[0]
+	id := first.Deliver("fix", "1", "{}").Run
+	s.awaitLines("notices", 1)
+	s.vanish(first)
+	other.Sh("fixpoint approve " + id)
+	other.Serve(1)
+	s.Await("the delivery, or a second question", func() bool { return len(s.Lines("delivered"))+len(s.Lines("notices")) > 1 })
+	if len(s.Lines("delivered")) != 1 {
+		t.Errorf("notices %+v", s.notices())
+	}
+}
+
+func TestWorkflowMovesToAnotherMachineWithItsBranches(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, journaltest.Postgres(t), `
+  fan:
+    workflow: fan.js
+    checks: ["true"]
+    agent: echo >> "$OUT/calls"; touch "$(grep -o 'make [ab]' | head -n 1 | cut -c 6)"
+    trigger: {webhook: {secret_env: HOOK_SECRET}}
+`, map[string]string{"fan.js": `
+		await merge(await map(["a", "b"], (f) => goal("make " + f, {checks: "test -f " + f})))
+		await sh('echo >> "$OUT/merged"; while [ -e "$OUT/hold" ]; do sleep 0.1; done')`})
+	other, first := s.secondMachine(), s.Serve(1)[0]
+	s.Sh(`touch "$OUT/hold"`)
+	id := first.Deliver("fan", "1", "{}").Run
+	s.awaitLines("merged", 1)
+	s.vanish(first)
+	other.Sh(`rm "$OUT/hold"`)
+	other.Serve(1)
+	s.wantConverged(s.AwaitEnded("fan", 3), 3)
+	if added := other.Sh("git diff --name-only main " + dispatch.Branch("fan", id)); added != "a\nb" || len(s.Lines("calls")) != 2 {
+		t.Errorf("after %d calls of the maker, the branch adds %q", len(s.Lines("calls")), added)
+	}
+}
+
 func TestDatabaseRestartLosesNothing(t *testing.T) {
 	t.Parallel()
 	postgres := journaltest.StartPostgres(t)

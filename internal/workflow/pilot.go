@@ -104,12 +104,10 @@ func (x *execution) endPilot(ctx context.Context, c call) (decide func(context.C
 		return nil, err
 	}
 	decision, decided := x.ledger.decisions[approval.ID]
-	pending, err := x.Journal.Pending(ctx, x.Lease.ID())
-	// A question that has been asked is a person's to answer, whatever has changed since.
-	asked := denials > 0 || slices.ContainsFunc(pending, func(p journal.PendingApproval) bool { return p.ID == approval.ID })
 	return func(ctx context.Context) (err error) {
-		if !decided && !asked && x.Script.Yes && pilot.Fits {
-			return nil
+		// What a person has once denied, only a person can allow.
+		if !decided && denials == 0 && x.Script.Yes && pilot.Fits {
+			return x.allowPending(ctx, approval.ID)
 		}
 		if !decided {
 			if decision, err = x.askApproval(ctx, approval, pilot); err != nil {
@@ -120,7 +118,17 @@ func (x *execution) endPilot(ctx context.Context, c call) (decide func(context.C
 			return &loop.Halt{Outcome: verdict.Stopped, Reason: strings.TrimSpace("going on after the pilot was denied. " + decision.Reason)}
 		}
 		return nil
-	}, err
+	}, nil
+}
+
+// allowPending answers a pilot's question, if it was asked before the run had --yes or the budget for it.
+func (x *execution) allowPending(ctx context.Context, id string) error {
+	pending, err := x.Journal.Pending(ctx, x.Lease.ID())
+	i := slices.IndexFunc(pending, func(p journal.PendingApproval) bool { return p.ID == id })
+	if err != nil || i < 0 {
+		return err
+	}
+	return x.Journal.Decide(ctx, x.Lease.ID(), pilotScope, event.Decision{ID: id, Digest: pending[i].Digest, Allow: true, By: journal.Who(), Reason: "--yes"})
 }
 
 func (x *execution) askApproval(ctx context.Context, approval event.Approval, pilot Pilot) (decision event.Decision, err error) {

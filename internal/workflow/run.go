@@ -53,6 +53,9 @@ type Runner struct {
 	// An error leaves the step unfinished, and lets no other begin; a
 	// [*loop.Halt] that is only waiting holds up that step alone.
 	Do func(context.Context, Step) (Result, error)
+	// Gone reports whether a branch that a finished step made is not here, as on
+	// another machine. That step is then done again.
+	Gone func(branch string) bool
 	// Afford returns a [*loop.Halt] once the budget is spent.
 	Afford func(context.Context) error
 	// Approver is nil where no one can be asked about a pilot.
@@ -198,7 +201,7 @@ func (x *execution) label(text string) string { return term.OneLine(x.Mask(text)
 func (x *execution) enqueue(c call) {
 	record := x.ledger.byID[c.ID]
 	switch {
-	case record != nil && record.result != nil && !record.retry:
+	case x.answered(record):
 		i, _ := slices.BinarySearchFunc(x.recorded, record.seq, func(r *stepRecord, seq int64) int { return cmp.Compare(seq, r.seq) })
 		x.recorded = slices.Insert(x.recorded, i, record)
 	case c.Op == opPilot:
@@ -206,6 +209,11 @@ func (x *execution) enqueue(c call) {
 	default:
 		x.queue = append(x.queue, c)
 	}
+}
+
+// answered reports whether the ledger has a result for a step that still holds.
+func (x *execution) answered(record *stepRecord) bool {
+	return record != nil && record.result != nil && !record.retry && (record.result.Branch == "" || !x.Gone(record.result.Branch))
 }
 
 // nextAnswer returns nil if there will be none. Recorded answers come first, so

@@ -5,10 +5,12 @@ package workflow
 
 import (
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"io"
 	"os"
 	"strings"
+	"sync"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -41,6 +43,17 @@ type Script struct {
 	Yes bool `json:"yes,omitempty"`
 }
 
+// Validate says what is wrong with the options.
+func (s Script) Validate() error {
+	if s.Concurrency < 1 || s.Concurrency > MaxConcurrency {
+		return fmt.Errorf("concurrency must be from 1 to %d, not %d", MaxConcurrency, s.Concurrency)
+	}
+	if s.Pilot < 0 {
+		return fmt.Errorf("pilot must be a number of items, or 0 for none, not %d", s.Pilot)
+	}
+	return nil
+}
+
 // Sandboxed reports whether the script's commands must be confined, as those that a model wrote are.
 func (s Script) Sandboxed() bool { return s.Source == "" || strings.Contains(s.Source, sandboxMark) }
 
@@ -63,10 +76,21 @@ func Load(path string) (string, error) {
 	return string(text), nil
 }
 
+// wellFormed holds the digests of the scripts that have passed [Check]. A worker
+// asks about its scripts twice a second, and each new answer costs a process.
+var wellFormed sync.Map
+
 // Check reports a syntax error with its file and line. It runs nothing of the script.
 func Check(ctx context.Context, name, source string) error {
+	digest := sha256.Sum256([]byte(source))
+	if _, ok := wellFormed.Load(digest); ok {
+		return nil
+	}
 	p := startProcess(ctx, "", maxCompute)
 	defer p.close()
 	_, err := tell(p, start{Name: name, Source: source, CheckOnly: true})
+	if err == nil {
+		wellFormed.Store(digest, true)
+	}
 	return err
 }
