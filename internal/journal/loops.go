@@ -15,6 +15,12 @@ const (
 	SlotMissed  = "missed"  // nothing was there to look
 )
 
+// The reason of a slot that was skipped for want of work starts with one of these.
+const (
+	NothingToDo = "nothing to do: "
+	BackingOff  = "backing off: "
+)
+
 // A Slot is the record of one time at which a loop was due.
 type Slot struct {
 	At     time.Time `json:"at"`

@@ -44,6 +44,12 @@ func (j *Journal) Keyed(ctx context.Context, key string) (id string, err error) 
 	return id, err
 }
 
+// LoopOf returns the loop of a served run, even one that has been pruned, or "" if there is no such run.
+func (j *Journal) LoopOf(ctx context.Context, id string) (loop string, err error) {
+	_, err = sqldb.Get(ctx, j.db, `SELECT loop FROM runs WHERE id = $1`, []any{id}, &loop)
+	return loop, err
+}
+
 // RequestResume asks a project's workers to go on with any run.
 func (j *Journal) RequestResume(ctx context.Context, project, run string, how json.RawMessage) error {
 	n, err := j.db.Exec(ctx, `INSERT INTO served (ref, project, loop, open, seen, resume)
@@ -94,7 +100,7 @@ func (j *Journal) selectServed(ctx context.Context, join, condition string, args
 		resume string
 	)
 	err := j.db.Each(ctx, `SELECT r.id, s.loop, r.outcome, r.seq, s.seen, s.resume
-		FROM served s JOIN runs r ON `+join+` WHERE s.open = 1 AND `+condition,
+		FROM served s JOIN runs r ON `+join+` WHERE s.open = 1 AND r.pruned = 0 AND `+condition,
 		args, []any{&s.ID, &s.Loop, &s.Stored, &s.Seq, &s.Seen, &resume}, func() error {
 			s.Resume = json.RawMessage(resume)
 			runs = append(runs, s)

@@ -334,7 +334,7 @@ func testSlots(t *testing.T, location string) {
 	check(j.RecordSlots(ctx, there, []journal.Slot{first}))
 	equal(t, "slots", must(j.Slots(ctx, here, 10)), []journal.Slot{second, first})
 	counts := map[string]int{}
-	check(j.EachSlotCount(ctx, journal.Period{}, func(_, status string, n int) { counts[status] = n }))
+	check(j.EachSlotCount(ctx, journal.Period{}, func(c journal.SlotCount) { counts[c.Status] = c.All }))
 	equal(t, "counts", counts, map[string]int{journal.SlotRan: 2, journal.SlotSkipped: 1})
 	must(j.Prune(ctx, journal.Pruning{Before: time.Now()}))
 	equal(t, "slots after pruning", append(must(j.Slots(ctx, here, 10)), must(j.Slots(ctx, there, 10))...), []journal.Slot{second, first})

@@ -40,14 +40,22 @@ func (j *Journal) EachTotals(ctx context.Context, p Period, fn func(Totals)) err
 	})
 }
 
-// EachSlotCount calls fn with the number of each loop's slots of each status in the period.
-func (j *Journal) EachSlotCount(ctx context.Context, p Period, fn func(loop, status string, n int)) error {
-	var loop, status string
-	var n int
+// A SlotCount is the number of a loop's slots that have one status.
+type SlotCount struct {
+	Loop, Status string
+	All          int
+	// Idle is those of them that were on the clock, and skipped for want of work.
+	Idle int
+}
+
+// EachSlotCount calls fn with the counts of the slots in the period.
+func (j *Journal) EachSlotCount(ctx context.Context, p Period, fn func(SlotCount)) error {
+	var c SlotCount
 	from, to := p.bounds()
-	return j.db.Each(ctx, `SELECT loop, status, count(*) FROM slots WHERE at >= $1 AND at < $2 GROUP BY loop, status`,
-		[]any{from, to}, []any{&loop, &status, &n}, func() error {
-			fn(loop, status, n)
+	return j.db.Each(ctx, `SELECT loop, status, count(*), count(*) FILTER (WHERE run_id = '' AND (reason LIKE $3 OR reason LIKE $4))
+		FROM slots WHERE at >= $1 AND at < $2 GROUP BY loop, status`,
+		[]any{from, to, NothingToDo + "%", BackingOff + "%"}, []any{&c.Loop, &c.Status, &c.All, &c.Idle}, func() error {
+			fn(c)
 			return nil
 		})
 }

@@ -106,7 +106,7 @@ func (l Loop) advise() (list adviceList) {
 	} else if frequent(l.MaxTokensHits, l.Turns) {
 		list.add(RaiseMaxTokens, "Start with a higher MaxTokens", fmt.Sprintf("%d replies in %d turns were cut off and paid for again", l.MaxTokensHits, l.Turns))
 	}
-	skipped, met := l.Slots[journal.SlotSkipped], l.Outcomes[verdict.AlreadyMet]
+	skipped, met := l.idleSlots, l.Outcomes[verdict.AlreadyMet]
 	if slots := skipped + max(l.Slots[journal.SlotRan], l.Runs); mostly(skipped+met, slots) && (l.named || len(l.Slots) > 0) {
 		list.add(RunLessOften, "Run it less often", fmt.Sprintf("%s did no work: %d were skipped and %d found the checks already green",
 			share(skipped+met, slots, "slots"), skipped, met))

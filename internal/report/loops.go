@@ -44,7 +44,8 @@ type Loop struct {
 	Summary
 	Slots map[string]int `json:"slots,omitempty"`
 
-	named bool // as against goals, hooks and others that go under their kind
+	named     bool // as against goals, hooks and others that go under their kind
+	idleSlots int  // skipped for want of work, as against for a pause, a budget or an earlier run
 }
 
 func readLoops(ctx context.Context, j *journal.Journal, period journal.Period) (Summary, []Loop, error) {
@@ -64,8 +65,10 @@ func readLoops(ctx context.Context, j *journal.Journal, period journal.Period) (
 	}); err != nil {
 		return Summary{}, nil, err
 	}
-	if err := j.EachSlotCount(ctx, period, func(loop string, status string, n int) {
-		loopFor(loop).Slots[status] = n
+	if err := j.EachSlotCount(ctx, period, func(count journal.SlotCount) {
+		loop := loopFor(count.Loop)
+		loop.Slots[count.Status] = count.All
+		loop.idleSlots += count.Idle
 	}); err != nil {
 		return Summary{}, nil, err
 	}

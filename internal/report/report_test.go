@@ -1,6 +1,7 @@
 package report_test
 
 import (
+	"cmp"
 	"encoding/csv"
 	"encoding/json"
 	"errors"
@@ -97,6 +98,7 @@ func TestAdvice(t *testing.T) {
 	for name, test := range map[string]struct {
 		runs           []journal.History
 		skipped        int
+		why            string
 		kind, evidence string
 	}{
 		"nothing ran":            {},
@@ -118,13 +120,15 @@ func TestAdvice(t *testing.T) {
 		"mostly skipped":         {runs: runs(1, verdict.Converged), skipped: 9, kind: report.RunLessOften, evidence: "9 of 10 slots"},
 		"only skipped":           {skipped: 5, kind: report.RunLessOften, evidence: "5 of 5 slots"},
 		"met, but no schedule":   {runs: times(6, history(journal.LibraryRun, thisWeek, verdict.AlreadyMet))},
+		"paused":                 {runs: runs(1, verdict.Converged), skipped: 9, why: "paused on request"},
+		"outlasted by its runs":  {runs: runs(1, verdict.Converged), skipped: 9, why: "run k3mp is still going"},
 		"mostly busy":            {runs: runs(5, verdict.Converged), skipped: 2},
 	} {
 		t.Run(name, func(t *testing.T) {
 			j := filled(t, journaltest.SQLite(t), test.runs...)
 			var slots []journal.Slot
 			for i := range test.skipped {
-				slots = append(slots, journal.Slot{At: thisWeek.Add(time.Duration(i) * time.Hour), Status: journal.SlotSkipped})
+				slots = append(slots, journal.Slot{At: thisWeek.Add(time.Duration(i) * time.Hour), Status: journal.SlotSkipped, Reason: cmp.Or(test.why, journal.NothingToDo)})
 			}
 			if err := j.RecordSlots(t.Context(), journal.LoopID{Name: "l"}, slots); err != nil {
 				t.Fatal(err)

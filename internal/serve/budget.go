@@ -6,9 +6,15 @@ import (
 	"time"
 
 	"github.com/fixpoint/fixpoint/internal/config"
+	"github.com/fixpoint/fixpoint/internal/dispatch"
 	"github.com/fixpoint/fixpoint/internal/journal"
+	"github.com/fixpoint/fixpoint/internal/loop"
 	"github.com/fixpoint/fixpoint/internal/term"
+	"github.com/fixpoint/fixpoint/internal/verdict"
 )
+
+// budgetWatch is how often a run is checked against budgets that it shares with others.
+const budgetWatch = time.Second
 
 // An allowance is what is left of a loop's tightest budget. The zero value has no limit.
 type allowance struct {
@@ -97,4 +103,41 @@ func (p *Project) spending(ctx context.Context, since time.Time) (map[string]flo
 		return nil, fmt.Errorf("adding up the spend: %w", err)
 	}
 	return byLoop, nil
+}
+
+// withinBudget returns a context that halts a run once others have spent what it
+// was counting on. Own is the run's own budget, of which zero is none.
+func (w *worker) withinBudget(ctx context.Context, run journal.Run, own float64) (_ context.Context, release func()) {
+	ctx, halt := context.WithCancelCause(ctx)
+	go func() {
+		for sleep(ctx, budgetWatch) {
+			if why := w.outspent(ctx, run, own); why != "" {
+				halt(&loop.Halt{Outcome: verdict.OverBudget, Reason: why})
+			}
+		}
+	}()
+	return ctx, func() { halt(nil) }
+}
+
+// outspent says which shared budget stops a run, if one is known to. It spares a run that
+// has spent its own, which stops by that and keeps its last round, and one that has
+// come to its delivery, which costs nothing and must not be cut short.
+func (w *worker) outspent(ctx context.Context, run journal.Run, own float64) string {
+	file := w.File()
+	settings, known := file.Loops[run.Loop]
+	state, err := w.state(ctx, run.Loop)
+	if err != nil || !known {
+		return ""
+	}
+	budget, err := w.allowance(ctx, file, settings, state)
+	if err != nil || budget.spent() == "" {
+		return ""
+	}
+	if run, err = w.journal.Get(ctx, run.ID); err != nil || own > 0 && run.KnownCostUSD >= own {
+		return ""
+	}
+	for range w.journal.Events(ctx, run.ID, journal.EventFilter{Scope: dispatch.DeliverTool, Limit: 1}) {
+		return ""
+	}
+	return budget.spent()
 }

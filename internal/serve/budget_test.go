@@ -82,3 +82,40 @@ func TestEveryEndsAtItsTotalBudget(t *testing.T) {
 		t.Errorf("%d requests in the slots %+v", requests, s.everySlots())
 	}
 }
+
+const paidHook = "loops: {paid: {task: x, daily_budget_usd: 0.5, trigger: {webhook: {secret_env: HOOK_SECRET}}, "
+
+func TestApprovedRunKeepsToWhatOthersHaveLeft(t *testing.T) {
+	t.Parallel()
+	s, api := paidSite(t, "tools: {deploy: {description: Deploy, run: 'true', approval: true}}\n"+paidHook+"}}",
+		fixpointtest.ToolUse("deploy", struct{}{}).Usage(fixpointtest.Usage{OutputTokens: 1}), oneDollar.Forever())
+	s.Env = append(s.Env, "FIXPOINT_TRUST=1")
+	w := s.Serve(1)[0]
+	parked := w.Deliver("paid", "1", "{}").Run
+	s.awaitLines("notices", 1)
+	w.Deliver("paid", "2", "{}")
+	s.AwaitEnded("paid", 1)
+	s.Sh("fixpoint approve " + parked)
+	if run := s.AwaitEnded("paid", 2)[1]; run.Outcome != verdict.OverBudget || len(api.Requests()) != 2 {
+		t.Errorf("after %d requests, the approved run is %s: %s", len(api.Requests()), run.Outcome, run.Reason)
+	}
+}
+
+func TestSpentBudgetCutsNoDeliveryShort(t *testing.T) {
+	t.Parallel()
+	const deliver = `deliver_on: [claimed], deliver: 'echo >> "$OUT/begun"; while [ -e "$OUT/hold" ]; do sleep 0.1; done'}}`
+	s, api := paidSite(t, paidHook+deliver,
+		fixpointtest.Text("Done.").Usage(fixpointtest.Usage{OutputTokens: 1}), oneDollar.Hold(fixpointtest.NewGate()), oneDollar)
+	w := s.Serve(1)[0]
+	s.Sh(`touch "$OUT/hold"`)
+	w.Deliver("paid", "delivering", "{}")
+	s.awaitLines("begun", 1)
+	w.Deliver("paid", "halted", "{}")
+	s.Await("the second request", func() bool { return len(api.Requests()) == 2 })
+	w.Deliver("paid", "spender", "{}")
+	s.Await("a run to be halted", func() bool { return s.Runs("paid")[1].Outcome == verdict.OverBudget })
+	s.Sh(`rm "$OUT/hold"`)
+	if run := s.AwaitEnded("paid", 3)[2]; run.Outcome != verdict.Claimed {
+		t.Errorf("the run that was delivering is %s: %s", run.Outcome, run.Reason)
+	}
+}

@@ -13,11 +13,28 @@ import (
 	"github.com/fixpoint/fixpoint/internal/verdict"
 )
 
-// job returns what a run of the loop is to do.
+// job returns what a run of the loop is to do. While its script or a skill cannot
+// be read, as in the middle of an edit, that is what it last was.
 func (w *worker) job(loop config.Loop) (dispatch.Job, error) {
 	loop.Worktree = w.isolated
 	job := dispatch.JobFor(w.File(), loop)
-	return job, job.Complete(nil)
+	if err := job.Complete(nil); err != nil {
+		if last, ok := w.lastJobs.Load(loop.Name); ok {
+			return last.(dispatch.Job), nil
+		}
+		return job, err
+	}
+	w.lastJobs.Store(loop.Name, job)
+	return job, nil
+}
+
+// keepJobs reads the job of each loop that starts itself, for [worker.job] to fall back on.
+func (w *worker) keepJobs() {
+	for _, loop := range w.File().Loops {
+		if loop.Timed() || loop.Triggered() {
+			_, _ = w.job(loop) // reload reports any fault
+		}
+	}
 }
 
 // create stores a queued run for a slot or an event, unless its key has had one.
@@ -46,11 +63,9 @@ func (w *worker) create(ctx context.Context, loop config.Loop, event trigger.Eve
 // ownOutput returns the run of this same loop that an event comes from, if it does.
 func (w *worker) ownOutput(ctx context.Context, loop config.Loop, event trigger.Event) (string, error) {
 	for _, id := range event.Origins() {
-		run, err := w.journal.Get(ctx, id)
-		if err != nil && !errors.Is(err, journal.ErrNotFound) {
+		if name, err := w.journal.LoopOf(ctx, id); err != nil {
 			return "", err
-		}
-		if run.Loop == loop.Name {
+		} else if name == loop.Name {
 			return id, nil
 		}
 	}
@@ -79,7 +94,7 @@ func (w *worker) admit(ctx context.Context, loop config.Loop, state journal.Loop
 		case waits:
 			return nil
 		case d.skip != "":
-			return []journal.Slot{{At: run.Created, Status: journal.SlotSkipped, Reason: d.skip}}
+			return []journal.Slot{{At: run.Created, Status: journal.SlotSkipped, Reason: d.skip, Run: run.ID}}
 		}
 		return []journal.Slot{{At: run.Created, Status: journal.SlotRan, Reason: "triggered", Run: run.ID}}
 	})

@@ -78,7 +78,7 @@ func (s shell) precheck(ctx context.Context, state journal.LoopState) decision {
 			return broken("if", err)
 		}
 		if status != 0 {
-			return decision{skip: fmt.Sprintf("nothing to do: the if command exited %d", status), idle: true, looked: true}
+			return decision{skip: journal.NothingToDo + fmt.Sprintf("the if command exited %d", status), idle: true, looked: true}
 		}
 		d.event = []byte(printed.String())
 	}
@@ -89,7 +89,7 @@ func (s shell) precheck(ctx context.Context, state journal.LoopState) decision {
 			return broken("if_changed", err)
 		}
 		if d.output = fmt.Sprintf("%d %x", status, sum.Sum(nil)); d.output == state.Output {
-			return decision{skip: "nothing to do: the output of the if_changed command is as it was", idle: true, looked: true}
+			return decision{skip: journal.NothingToDo + "the output of the if_changed command is as it was", idle: true, looked: true}
 		}
 		d.event = []byte(printed.String())
 	}

@@ -26,6 +26,7 @@ func Check(file *config.File) error {
 			errs = append(errs, fmt.Errorf("the loop %s takes its webhook's secret from %s, which is not set; set it and start again", name, hook.SecretEnv))
 		}
 		if job := dispatch.JobFor(file, loop); loop.Timed() || loop.Triggered() {
+			job.Goal.Worktree = true // or each reading would ask git whether this is a project
 			if err := job.Complete(nil); err != nil {
 				errs = append(errs, fmt.Errorf("the loop %s: %w", name, err))
 			}
@@ -82,6 +83,7 @@ func (w *worker) adopt(file *config.File) {
 		}
 	}
 	w.file.Store(file)
+	w.keepJobs()
 	w.log.Info("reloaded the settings", "loops", len(file.Loops))
 	w.sweepSoon()
 }

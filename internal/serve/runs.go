@@ -7,21 +7,15 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"time"
 
-	"github.com/fixpoint/fixpoint/internal/config"
 	"github.com/fixpoint/fixpoint/internal/dispatch"
 	"github.com/fixpoint/fixpoint/internal/event"
 	"github.com/fixpoint/fixpoint/internal/journal"
 	"github.com/fixpoint/fixpoint/internal/journal/sqldb"
-	"github.com/fixpoint/fixpoint/internal/loop"
 	"github.com/fixpoint/fixpoint/internal/term"
 	"github.com/fixpoint/fixpoint/internal/verdict"
 	"github.com/fixpoint/fixpoint/internal/workspace"
 )
-
-// budgetWatch is how often a run is checked against budgets that it shares with others.
-const budgetWatch = time.Second
 
 // advance does what a served run needs next. The task may be stale, so it starts
 // from what the journal says now.
@@ -45,11 +39,11 @@ func (w *worker) advance(ctx context.Context, id string) error {
 		err = w.start(ctx, run)
 	case run.Outcome == verdict.Interrupted:
 		w.log.Info("going on with an interrupted run", "loop", run.Loop, "run", id)
-		err = w.drive(ctx, run, dispatch.Resume{})
+		err = w.goOn(ctx, run)
 	case run.Outcome == verdict.Waiting:
 		var decided bool
 		if decided, err = w.decided(ctx, served); decided {
-			err = w.drive(ctx, run, dispatch.Resume{})
+			err = w.goOn(ctx, run)
 		}
 	}
 	if err != nil {
@@ -114,24 +108,20 @@ func (w *worker) start(ctx context.Context, run journal.Run) error {
 		return w.finish(ctx, run, verdict.Failed, err.Error())
 	}
 	job.Goal.MaxBudgetUSD = budget.limit(job.Goal.MaxBudgetUSD)
-	ctx, halt := context.WithCancelCause(ctx)
-	defer halt(nil)
-	go w.watchBudget(ctx, halt, settings, state, run.ID, budget)
+	ctx, release := w.withinBudget(ctx, run, job.Goal.MaxBudgetUSD)
+	defer release()
 	return w.drive(ctx, run, dispatch.Resume{Goal: &job.Goal})
 }
 
-// watchBudget halts a run once others have spent what it was counting on. A run
-// that spends it all by itself stops by its own budget, and keeps its last round.
-func (w *worker) watchBudget(ctx context.Context, halt context.CancelCauseFunc, settings config.Loop, state journal.LoopState, id string, given allowance) {
-	for sleep(ctx, budgetWatch) {
-		budget, err := w.allowance(ctx, w.File(), settings, state)
-		if err != nil || budget.spent() == "" {
-			continue
-		}
-		if run, err := w.journal.Get(ctx, id); err == nil && run.KnownCostUSD < given.left {
-			halt(&loop.Halt{Outcome: verdict.OverBudget, Reason: budget.spent()})
-		}
+// goOn takes up an interrupted or approved run. Others may since have spent what it was given at its start.
+func (w *worker) goOn(ctx context.Context, run journal.Run) error {
+	job, _ := dispatch.JobOf(run) // drive reports any fault
+	if why := w.outspent(ctx, run, job.Goal.MaxBudgetUSD); why != "" {
+		return w.finish(ctx, run, verdict.OverBudget, why)
 	}
+	ctx, release := w.withinBudget(ctx, run, job.Goal.MaxBudgetUSD)
+	defer release()
+	return w.drive(ctx, run, dispatch.Resume{})
 }
 
 // drive advances a run, unless someone else has got to it since it was read.

@@ -126,7 +126,7 @@ func backingOff(loop config.Loop, slots schedule.Schedule, state journal.LoopSta
 	if slots.Next(slot).After(state.Looked.Add(wait)) {
 		return ""
 	}
-	return fmt.Sprintf("backing off: there was nothing to do, so it waits up to %s", config.Duration(wait))
+	return journal.BackingOff + "there was nothing to do, so it waits up to " + config.Duration(wait).String()
 }
 
 // failing reports whether an outcome counts toward the loop pausing itself. A

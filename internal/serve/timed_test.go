@@ -212,3 +212,19 @@ func TestRunCutShortByAStopGoesOnAtTheNextStart(t *testing.T) {
 	s.Serve(1)
 	s.wantConverged(s.AwaitEnded("fix", 1), 1)
 }
+
+func TestPrunedRunHoldsUpNoLaterSlot(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, "", " {clock: {task: Fix it, every: 1s}}")
+	s.Sh(`touch "$OUT/hold"`)
+	w := s.Serve(1)[0]
+	s.awaitLines("calls", 1)
+	w.Signal(syscall.SIGTERM)
+	w.Wait()
+	s.Sh(`rm "$OUT/hold"; fixpoint prune --older-than 0s`)
+	if runs := s.Runs("clock"); len(runs) > 0 {
+		t.Fatalf("the interrupted run was not pruned: %+v", runs)
+	}
+	s.Serve(1)
+	s.AwaitEnded("clock", 1)
+}

@@ -99,6 +99,10 @@ func TestOwnBranchDoesNotTriggerTheLoop(t *testing.T) {
 	if got := w.Deliver("fix", "2", fmt.Sprintf(`{"ref": %q}`, ref)); got.Status != "ignored" {
 		t.Errorf("a push of %s was answered %+v", ref, got)
 	}
+	s.Sh("fixpoint prune --older-than 0s")
+	if got := w.Deliver("fix", "later", fmt.Sprintf(`{"ref": %q}`, ref)); got.Status != "ignored" || len(s.Runs("fix")) > 0 {
+		t.Errorf("once the run was pruned, a push of %s was answered %+v", ref, got)
+	}
 	if got := w.Deliver("fix", "3", fmt.Sprintf(`{"title": "Run %s on %s broke the build"}`, id, ref)); got.Status != "queued" {
 		t.Errorf("a person's mention of the run was answered %+v", got)
 	}
@@ -233,5 +237,18 @@ func TestLoopCanRunAWorkflow(t *testing.T) {
 	})
 	if calls, changed := s.Lines("calls"), s.Sh("git status --porcelain"); len(calls) != 2 || changed != "" {
 		t.Errorf("%d calls, and the checkout has %q", len(calls), changed)
+	}
+}
+
+func TestDeliveryIsKeptWhileTheScriptIsHalfEdited(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, "", " {fan: {workflow: fan.js, trigger: {webhook: {secret_env: HOOK_SECRET}}}}", map[string]string{"fan.js": `return "good"`})
+	w := s.Serve(1)[0]
+	s.Write(map[string]string{"fan.js": "return ("})
+	if got := w.Deliver("fan", "1", "{}"); got.Status != "queued" {
+		t.Fatalf("the delivery was answered %+v", got)
+	}
+	if run := s.AwaitEnded("fan", 1)[0]; run.Text != "good" {
+		t.Errorf("the run is %s: %s", run.Outcome, run.Reason)
 	}
 }

@@ -61,6 +61,7 @@ type worker struct {
 	wake        chan struct{}
 
 	timingChanged sync.Map // loop name to the time.Time at which a reload changed its slots
+	lastJobs      sync.Map // loop name to its last good dispatch.Job
 	hookLimits    sync.Map // loop name to its *rate.Limiter
 	hookCounts    hookCounts
 	largeReads    *semaphore.Weighted
@@ -78,6 +79,7 @@ func Run(ctx context.Context, o Options) error {
 		runs: fmt.Sprintf("runs-%x", digest[:8]), ticks: fmt.Sprintf("ticks-%x", digest[:8]),
 		wake: make(chan struct{}, 1), largeReads: semaphore.NewWeighted(largeBodies),
 	}
+	w.keepJobs()
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	working, interrupt := context.WithCancelCause(context.WithoutCancel(ctx))

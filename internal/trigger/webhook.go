@@ -40,6 +40,7 @@ func Verify(secret string, header http.Header, body []byte) (Delivery, error) {
 	default:
 		return Delivery{}, ErrSignature
 	}
+	d.Payload = bytes.TrimPrefix(d.Payload, []byte("\uFEFF"))
 	return d, nil
 }
 

@@ -80,6 +80,14 @@ func TestGitHubFormIsUnwrapped(t *testing.T) {
 	}
 }
 
+func TestPayloadMayStartWithAByteOrderMark(t *testing.T) {
+	const body = "\uFEFF" + `{"id": 7}`
+	d, _ := Verify("s", github("s", "d1", body), []byte(body))
+	if e, err := d.Event("id"); err != nil || e.Key != "7" {
+		t.Fatalf("key %q, error %v", e.Key, err)
+	}
+}
+
 func TestKeys(t *testing.T) {
 	key := func(payload, paths string) string {
 		t.Helper()
