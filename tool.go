@@ -47,6 +47,11 @@ type action func(context.Context) (Content, error)
 // jsonschema_description describes a field, and the tag jsonschema constrains it,
 // as in `jsonschema:"enum=celsius,enum=fahrenheit,default=celsius"`.
 //
+// Fields are decoded as by encoding/json, and a url.URL or a time.Duration is also
+// read from a string. A type with UnmarshalText is a string. One with UnmarshalJSON
+// is called on two trial values to find what it takes, unless it has a JSONSchema
+// method, as package github.com/invopop/jsonschema defines it.
+//
 // A string result is text. A [Block], a [Content] and the SDK's content blocks
 // pass through. Any other value is sent as JSON.
 //

@@ -31,6 +31,9 @@ const maxDigits = 400
 // wanted. The error lists every fault with its path.
 func (s *Schema) Check(input []byte) ([]byte, error) {
 	input = s.withRealNames(input)
+	if s.outline.passes(input) {
+		return input, nil
+	}
 	if faults := s.faults(input); len(faults) > 0 {
 		return nil, errors.New(describe(faults, "\n"))
 	}
@@ -267,16 +270,4 @@ func completeNumber(value []byte, s *jsonschema.Schema) (_ []byte, changed bool)
 		return []byte(n.Num().String()), true
 	}
 	return value, false
-}
-
-// Decode stores checked input in a Go value. Numbers in an interface stay exact,
-// as [json.Number]. The error reads like those of [Schema.Check].
-func Decode(input []byte, into any) error {
-	decoder := json.NewDecoder(bytes.NewReader(input))
-	decoder.UseNumber()
-	err := decoder.Decode(into)
-	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		return errors.New(fault(strings.Split(mismatch.Field, "."), mismatch.Value+" does not fit "+mismatch.Type.String()))
-	}
-	return err
 }

@@ -1,13 +1,12 @@
 package schema
 
 import (
-	"encoding"
 	"encoding/json"
 	"fmt"
 	"reflect"
 	"slices"
 	"strconv"
-	"time"
+	"strings"
 
 	"github.com/invopop/jsonschema"
 
@@ -45,7 +44,10 @@ func ForValue(t reflect.Type) (_ *Schema, err error) {
 // infer returns the schema that is sent, or the fuller one that is checked.
 func infer(t reflect.Type, checked bool) ([]byte, error) {
 	root := reflectType(t)
-	fitter{root.Definitions, checked, map[*jsonschema.Schema]bool{}}.walk(t, root)
+	f := fitter{definitions: root.Definitions, checked: checked, seen: map[*jsonschema.Schema]bool{}}
+	if f.walk(t, root); f.err != nil {
+		return nil, fmt.Errorf("no schema can be inferred for %s: %w", t, f.err)
+	}
 	encoded, err := json.Marshal(root)
 	if err != nil {
 		return nil, fmt.Errorf("the schema of %s cannot be encoded; check its jsonschema tags: %w", t, err)
@@ -62,13 +64,16 @@ func reflectType(t reflect.Type) *jsonschema.Schema {
 		Anonymous:        true,
 		DoNotReference:   !recursive,
 		Namer:            uniqueNames(),
-		AdditionalFields: ownFields,
+		AdditionalFields: misreadFields,
 		Mapper: func(part reflect.Type) *jsonschema.Schema {
 			// A field that becomes a reference loses the constraints in its tag.
 			if recursive && part.Kind() != reflect.Struct && part.Name() != "" && !isRecursive(part, nil) {
 				return reflectType(part)
 			}
-			return selfDecoding(part)
+			if embedsItself(part, nil) {
+				panic(part.String() + " embeds itself")
+			}
+			return ownSchema(part)
 		},
 	}
 	root := reflector.ReflectFromType(t)
@@ -76,18 +81,41 @@ func reflectType(t reflect.Type) *jsonschema.Schema {
 	return root
 }
 
-// ownFields returns the fields that come before an embedded struct. The reflector
-// lets the later of two fields of one name win, and encoding/json the outer.
-func ownFields(t reflect.Type) []reflect.StructField {
-	var own, beforeEmbedded []reflect.StructField
-	for field := range t.Fields() {
-		if field.Anonymous {
-			beforeEmbedded = own
-		} else {
-			own = append(own, field)
+// misreadFields returns the fields that the reflector must go over again. It lets
+// the last field of a name win, and drops the limits of a number written as a
+// string, which is therefore asked for as a number.
+func misreadFields(t reflect.Type) (again []reflect.StructField) {
+	for _, f := range fieldsOf(t) {
+		limited := f.quoted() && slices.ContainsFunc(f.keywords(), isNumericLimit)
+		if limited {
+			f.Tag = reflect.StructTag(strings.Replace(string(f.Tag), ",string", "", 1))
+		}
+		if f.hides || limited {
+			again = append(again, f.StructField)
 		}
 	}
-	return beforeEmbedded
+	return again
+}
+
+func isNumericLimit(keyword string) bool {
+	name, _, _ := strings.Cut(keyword, "=")
+	return slices.Contains([]string{"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"}, name)
+}
+
+// embedsItself finds the types on which the reflector would overflow the stack.
+func embedsItself(t reflect.Type, within []reflect.Type) bool {
+	if t = pointee(t); t.Kind() != reflect.Struct {
+		return false
+	}
+	if slices.Contains(within, t) {
+		return true
+	}
+	for f := range t.Fields() {
+		if name, _, _ := strings.Cut(f.Tag.Get("json"), ","); f.Anonymous && name == "" && embedsItself(f.Type, append(within, t)) {
+			return true
+		}
+	}
+	return false
 }
 
 func isRecursive(t reflect.Type, within []reflect.Type) bool {
@@ -106,23 +134,6 @@ func isRecursive(t reflect.Type, within []reflect.Type) bool {
 		}
 	}
 	return false
-}
-
-// selfDecoding describes types whose fields say nothing about their JSON.
-func selfDecoding(t reflect.Type) *jsonschema.Schema {
-	pointer := reflect.PointerTo(t)
-	_, described := pointer.MethodByName("JSONSchema")
-	switch {
-	case described || t == reflect.TypeFor[time.Time]():
-		return nil
-	case t == reflect.TypeFor[json.Number]():
-		return &jsonschema.Schema{Type: "number"}
-	case t.PkgPath() == "math/big" && t.Name() == "Int":
-		return &jsonschema.Schema{Type: "integer"}
-	case pointer.Implements(reflect.TypeFor[encoding.TextUnmarshaler]()):
-		return &jsonschema.Schema{Type: "string"}
-	}
-	return nil
 }
 
 // uniqueNames keeps apart types of one name, and gives generic ones a name that fits a $ref.

@@ -29,6 +29,7 @@ const (
 type Schema struct {
 	sent      []byte
 	validator *jsonschema.Schema
+	outline   *outline          // of the validator's schema
 	realNames map[string]string // of root properties that were renamed, by the name sent
 }
 
@@ -81,13 +82,13 @@ func newSchema(checked, sent []byte) (*Schema, error) {
 	if err != nil && !bytes.Equal(checked, sent) {
 		// Schemas often use an older draft than they declare.
 		if modern, modernErr := compile(sent); modernErr == nil {
-			validator, err = modern, nil
+			checked, validator, err = sent, modern, nil
 		}
 	}
 	if err != nil {
 		return nil, fmt.Errorf("invalid schema: %w", err)
 	}
-	return &Schema{sent: sent, validator: validator}, nil
+	return &Schema{sent: sent, validator: validator, outline: outlineOf(checked)}, nil
 }
 
 // JSON returns the schema as the model is shown it.
