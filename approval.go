@@ -46,7 +46,7 @@ type Approver func(context.Context, Approval) (Decision, error)
 // approve returns nil only if this input is allowed.
 func (c *activeCall) approve(ctx context.Context, input []byte) error {
 	r := c.run
-	request := event.Approval{ID: c.ID, Tool: c.Tool, Input: r.maskJSON(input)}
+	request := event.Approval{ID: c.ID, Tool: c.Tool, Input: c.shown(input)}
 	request.Digest = digest([]byte(c.Tool), request.Input)
 	decision, err := r.fileApproval(request)
 	if err != nil {

@@ -117,7 +117,7 @@ func (c *activeCall) start(input []byte) error {
 		return nil
 	}
 	if r.journal != nil || r.listen != nil {
-		input = r.maskJSON(input)
+		input = c.shown(input)
 	}
 	if err := r.commit(event.CallStart{ID: c.ID, Tool: c.Tool, Turn: c.turn, Input: input}); err != nil {
 		return err

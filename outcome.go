@@ -1,6 +1,7 @@
 package fixpoint
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"strings"
@@ -97,7 +98,7 @@ func (c *activeCall) finish(result outcome) {
 
 	r.logCall(c, result)
 	if r.listen != nil {
-		e := Event{Kind: EventToolEnd, Turn: c.turn, CallID: c.ID, Tool: c.Tool, Input: r.maskJSON(c.Input), Duration: result.duration}
+		e := Event{Kind: EventToolEnd, Turn: c.turn, CallID: c.ID, Tool: c.Tool, Input: c.shown(c.Input), Duration: result.duration}
 		if e.Text = parseContent(result.content).Text(); result.errorType != "" {
 			e.Err = &ToolError{Message: e.Text, Type: result.errorType}
 		}
@@ -113,10 +114,13 @@ func (r *Run) hide(text string) string {
 	return mask.Secrets().NewSession().Mask(text)
 }
 
-// maskJSON returns a clean copy of valid JSON, masked if the run masks anything.
-func (r *Run) maskJSON(value []byte) []byte {
-	if r.masks != nil {
-		value = r.masks.MaskJSON(value)
+// shown returns a clean copy of valid input, masked if the run masks anything.
+func (c *activeCall) shown(input []byte) []byte {
+	if masks := c.run.masks; masks != nil {
+		input = masks.MaskJSON(input)
 	}
-	return rawjson.Clean(value)
+	if bytes.Equal(input, c.Input) {
+		return bytes.Clone(input) // the history is clean
+	}
+	return rawjson.Clean(input)
 }

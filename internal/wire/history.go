@@ -17,6 +17,7 @@ type History struct {
 	marks  []int // the closing braces of blocks that the caller wants cached
 	// markable is set if the last block can take a cache marker.
 	markable bool
+	tail     int // how many bytes the latest request had after the messages
 }
 
 // Len returns the number of messages.
@@ -28,6 +29,7 @@ func (h *History) Append(role string, blocks [][]byte, cacheable bool) {
 	if len(blocks) == 0 {
 		return
 	}
+	h.reserve(blocks)
 	if h.Len() == 0 {
 		h.buf = append(h.buf, opening...)
 	} else {
@@ -45,6 +47,21 @@ func (h *History) Append(role string, blocks [][]byte, cacheable bool) {
 	}
 	h.buf = append(h.buf, "]}"...)
 	h.markable = cacheable && role == "user"
+}
+
+// smallHistory is the size up to which append's tighter growth is worth its copies.
+const smallHistory = 32 << 10
+
+// reserve makes room in a long history for a message and the rest of a request.
+func (h *History) reserve(blocks [][]byte) {
+	if len(h.buf) <= smallHistory {
+		return
+	}
+	size := len(`,{"role":"assistant","content":[]}`) + h.tail
+	for _, block := range blocks {
+		size += len(block) + 1
+	}
+	h.buf = roomFor(h.buf, size)
 }
 
 // unmark takes the cache markers out of a block and of a result's content.
@@ -81,7 +98,7 @@ func (h *History) Messages() [][]byte {
 // Fork returns a history that shares the messages so far, and that copies them
 // before it writes anything.
 func (h *History) Fork() History {
-	return History{slices.Clip(h.buf), slices.Clip(h.starts), slices.Clip(h.marks), h.markable}
+	return History{slices.Clip(h.buf), slices.Clip(h.starts), slices.Clip(h.marks), h.markable, h.tail}
 }
 
 // A View says which messages a request carries, and how they are marked for caching.
@@ -103,7 +120,7 @@ func (h *History) Body(view View, finish func(dst []byte) []byte) []byte {
 	marks = marks[max(0, len(marks)-max(0, view.Marks)):]
 	if view.From == 0 && len(marks) == 0 {
 		body := append(finish(append(h.buf, ']')), '}')
-		h.buf = body[:len(h.buf)]
+		h.buf, h.tail = body[:len(h.buf)], len(body)-len(h.buf)
 		return body
 	}
 

@@ -47,8 +47,8 @@ type Request struct {
 func (r *Request) Send(parent context.Context) (*Reply, error) {
 	ctx, cancel := context.WithCancelCause(parent)
 	defer cancel(nil)
-	watchdog := time.AfterFunc(r.Idle, func() { cancel(ErrIdle) })
-	defer watchdog.Stop()
+	watchdog := startWatchdog(r.Idle, func() { cancel(ErrIdle) })
+	defer watchdog.stop()
 
 	reply, err := r.post(ctx, watchdog)
 	if err != nil && parent.Err() == nil && errors.Is(context.Cause(ctx), ErrIdle) {
@@ -60,7 +60,7 @@ func (r *Request) Send(parent context.Context) (*Reply, error) {
 // Released reports whether, after Send, nothing can read the body any more.
 func (r *Request) Released() bool { return r.released }
 
-func (r *Request) post(ctx context.Context, watchdog *time.Timer) (*Reply, error) {
+func (r *Request) post(ctx context.Context, watchdog *watchdog) (*Reply, error) {
 	var wrote atomic.Bool
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
 		WroteRequest: func(info httptrace.WroteRequestInfo) { wrote.Store(info.Err == nil) },
@@ -71,14 +71,13 @@ func (r *Request) post(ctx context.Context, watchdog *time.Timer) (*Reply, error
 	}
 	defer response.Body.Close()
 
-	body := &watchedReader{body: response.Body, watchdog: watchdog, idle: r.Idle, began: time.Now()}
+	body := &watchedReader{body: response.Body, watchdog: watchdog, began: time.Now()}
 	reply, err := Read(body, r.Listen)
 	if event, ok := errors.AsType[errorEvent](err); ok {
 		return reply, apiError(response, event)
 	}
 	if err == nil {
-		watchdog.Reset(drainTimeout)
-		_, _ = io.Copy(io.Discard, response.Body) // the reply is complete either way
+		body.drain()
 		r.released = wrote.Load()
 	}
 	return reply, err
@@ -140,25 +139,35 @@ func announce(reply *Reply, listen func(Delta)) {
 // is not taken for a silent server.
 type watchedReader struct {
 	body     io.Reader
-	watchdog *time.Timer
-	idle     time.Duration
+	watchdog *watchdog
 	began    time.Time
 	total    int
+	ended    bool
 }
 
 func (w *watchedReader) Read(p []byte) (int, error) {
 	if w.total > maxResponseBytes {
 		return 0, errTooLarge
 	}
-	if time.Since(w.began) > maxDuration {
+	now := time.Now()
+	if now.Sub(w.began) > maxDuration {
 		return 0, fmt.Errorf("%w: it had not ended after %s", ErrBroken, maxDuration)
 	}
-	w.watchdog.Reset(w.idle)
+	w.watchdog.waitingSince(now)
 	n, err := w.body.Read(p)
-	w.watchdog.Stop()
+	w.watchdog.waitingSince(time.Time{})
 	w.total += n
-	if err != nil && !errors.Is(err, io.EOF) {
+	if w.ended = errors.Is(err, io.EOF); err != nil && !w.ended {
 		err = fmt.Errorf("%w: %w", ErrBroken, err)
 	}
 	return n, err
+}
+
+// drain reads what follows a complete reply.
+func (w *watchedReader) drain() {
+	if w.ended {
+		return
+	}
+	defer time.AfterFunc(drainTimeout, w.watchdog.bark).Stop()
+	_, _ = io.Copy(io.Discard, w.body) // the reply is complete either way
 }

@@ -26,6 +26,7 @@ type streamEvent struct {
 // nothing is decoded and a character split between deltas comes out whole.
 type partial struct {
 	Block
+	label     Delta  // of each piece, without its text
 	text      []byte // text, thinking or a call's input
 	signature []byte
 	citations [][]byte
@@ -143,6 +144,9 @@ func (a *assembler) startBlock(index int64, raw []byte) bool {
 		return false
 	}
 	a.blocks[index] = b
+	if a.listen != nil {
+		b.label = b.delta("")
+	}
 	if b.Type == "text" || b.Type == "thinking" {
 		a.addText(b, inside(b.Fields.Get(b.Type)))
 	}
@@ -178,7 +182,9 @@ func (a *assembler) addDelta(index int64, delta []byte) bool {
 func (a *assembler) addText(b *partial, escaped []byte) {
 	b.text = append(roomFor(b.text, len(escaped)), escaped...)
 	if a.listen != nil && len(escaped) > 0 {
-		a.listen(b.delta(rawjson.Unescape(escaped)))
+		piece := b.label
+		piece.Text = rawjson.Unescape(escaped)
+		a.listen(piece)
 	}
 }
 
