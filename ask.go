@@ -25,6 +25,9 @@ func (r *Run) ask() error {
 	if r.state.Turns >= r.runner.maxTurns() {
 		return cmp.Or(r.canceled(), fmt.Errorf("%w after %d turns; raise MaxTurns, or continue the conversation", ErrMaxTurns, r.state.Turns))
 	}
+	if err := r.summarize(); err != nil {
+		return err
+	}
 	for {
 		began := time.Now()
 		reply, err := r.fetch()
@@ -59,6 +62,7 @@ func (r *Run) fetch() (*wire.Reply, error) {
 		continued := r.thread.previous != ""
 		reply, used, err := r.send()
 		if err == nil {
+			r.confirmOmitted()
 			if r.confirmDropped(); continued {
 				r.threadsLost = 0
 			}
@@ -71,10 +75,12 @@ func (r *Run) fetch() (*wire.Reply, error) {
 		if canceled := r.canceled(); canceled != nil {
 			return nil, canceled
 		}
-		if r.mend(wire.Complaint(err), used, continued) {
+		complaint := wire.Complaint(err)
+		if r.mend(complaint, used, continued) || r.omitMore(complaint) {
 			continue
 		}
 		if err := r.backOff(err, retries); err != nil {
+			r.noteRefusal(complaint)
 			return nil, err
 		}
 		retries++
@@ -87,7 +93,7 @@ func (r *Run) prepare() error {
 		return err
 	}
 	unconstrained := r.typed != nil && (r.typed.format == nil || r.refused&featureFormat != 0)
-	if unconstrained && r.state.Causes[event.CauseAnswerSchema] == 0 {
+	if unconstrained && !r.state.SummaryDue() && r.state.Causes[event.CauseAnswerSchema] == 0 {
 		r.tell(event.CauseAnswerSchema, r.typed.instruction())
 	}
 	r.settle()
@@ -97,7 +103,9 @@ func (r *Run) prepare() error {
 
 func (r *Run) send() (*wire.Reply, feature, error) {
 	request, used := r.newRequest()
-	request.Listen = r.deltas(r.state.Turns + 1)
+	if !r.state.SummaryDue() {
+		request.Listen = r.deltas(r.state.Turns + 1)
+	}
 	ctx, done := r.traceRequest(request)
 	reply, err := request.Send(ctx)
 	done(reply, err)

@@ -130,6 +130,7 @@ func (r *Run) addPrompt(message event.Message, position int) {
 		r.withdrawApprovals()
 	}
 	r.record(message)
+	r.prompted = true
 }
 
 func digest(parts ...[]byte) string {

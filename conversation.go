@@ -39,6 +39,7 @@ func NewConversation[M anthropic.MessageParam | anthropic.BetaMessageParam](mess
 // Messages returns the history in the SDK's types, with every call answered.
 func (c *Conversation) Messages() ([]anthropic.BetaMessageParam, error) {
 	state := c.fork()
+	state.Compaction = nil // it would hold the latest messages back
 	state.Settle()
 	var messages []anthropic.BetaMessageParam
 	err := json.Unmarshal(rawjson.Array(state.History.Messages()...), &messages)

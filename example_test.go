@@ -346,6 +346,28 @@ func ExampleTurn_Discard() {
 	// Output: 42 after 2 turns
 }
 
+func ExampleTurn_Compact() {
+	long := fixpointtest.ToolUse("get_weather", `{"location":"Paris"}`).Usage(fixpointtest.Usage{InputTokens: 120_000})
+	runner, stop := scripted([]*fixpoint.Tool{weather}, long, fixpointtest.Compaction("It is 68 in Paris."), fixpointtest.Text("Mild."))
+	defer stop()
+
+	run := runner.Start(ctx, "What's the weather in Paris?")
+	for turn := range run.Turns() {
+		if turn.Usage.Total() > 100_000 {
+			if err := turn.Compact("Keep every temperature."); err != nil {
+				log.Fatal(err)
+			}
+		}
+	}
+	result, err := run.Result()
+	if err != nil {
+		log.Fatal(err)
+	}
+	messages, err := result.Conversation.Messages()
+	fmt.Println(len(messages), "messages: the summary, and", result.Text(), err)
+	// Output: 2 messages: the summary, and Mild. <nil>
+}
+
 func ExampleNewConversation() {
 	runner, stop := scripted(nil, fixpointtest.Text("Lyon."))
 	defer stop()

@@ -88,7 +88,7 @@ func (p *plan) readParams() error {
 		p.fields.Take(own)
 	}
 	if p.fields.Get("thread") != nil || p.fields.Get("compaction") != nil {
-		return errors.New("Params.Thread and Params.Compaction cannot be set; use Runner.Threads and Params.ContextManagement")
+		return errors.New("Params.Thread and Params.Compaction cannot be set; use Runner.Threads and Turn.Compact")
 	}
 	return nil
 }

@@ -166,7 +166,7 @@ func (w *world) takeOver(turn *fixpoint.Turn) (more bool) {
 	if n := len(turn.Calls); n > 0 {
 		id = turn.Calls[n-1].ID
 	}
-	actions := rapid.SampledFrom([]string{"results", "set", "fail", "cache", "discard", "say", "system", "tokens", "break"})
+	actions := rapid.SampledFrom([]string{"results", "set", "fail", "cache", "discard", "say", "system", "tokens", "compact", "break"})
 	for _, action := range rapid.SliceOfN(actions, 0, 3).Draw(w.t, "takeovers") {
 		switch action {
 		case "results":
@@ -185,6 +185,8 @@ func (w *world) takeOver(turn *fixpoint.Turn) (more bool) {
 			_ = turn.Change(func(s *fixpoint.Settings) { s.System += " Really." })
 		case "tokens":
 			_ = turn.Change(func(s *fixpoint.Settings) { s.MaxTokens = 3000 })
+		case "compact":
+			_ = turn.Compact("")
 		case "break":
 			return false
 		}

@@ -37,7 +37,12 @@ type draft struct {
 	used          feature
 }
 
-func (r *Run) maxTokens() int { return min(max(r.plan.maxTokens, r.state.MaxTokens), r.plan.ceiling) }
+func (r *Run) maxTokens() int {
+	if r.state.SummaryDue() {
+		return r.plan.ceiling // a summary is long, and is not asked for again
+	}
+	return min(max(r.plan.maxTokens, r.state.MaxTokens), r.plan.ceiling)
+}
 
 // newRequest returns the next request, and the optional features that it uses.
 func (r *Run) newRequest() (*wire.Request, feature) {
@@ -62,19 +67,41 @@ func (r *Run) newRequest() (*wire.Request, feature) {
 	if d.use(featureContainer, r.state.Container != "", r.refused) {
 		d.setContainer(r.state.Container)
 	}
-	// The two kinds of compaction do not mix, and a block of either needs its beta.
-	onDemand := slices.Contains(d.betas, betaOnDemand)
 	d.setCaching(!r.runner.DisableCaching, r.refused)
-	if d.use(featureThreads, r.runner.Threads, r.refused) {
+	r.manageContext(&d)
+	history := &r.state.History
+	if r.omitted != nil {
+		history = r.state.Edited(r.omitted...)
+	}
+	body := history.Body(d.view, d.appendFields)
+	return &wire.Request{Client: &r.runner.Client, Options: r.headers(d.betas), Body: body, Idle: idle}, d.used
+}
+
+// manageContext picks a summary now, a thread or compaction at a threshold. The
+// two kinds of compaction do not mix, and a block of either needs its beta.
+func (r *Run) manageContext(d *draft) {
+	if r.state.Compaction != nil || r.state.Summarized {
+		d.addBeta(betaOnDemand)
+	}
+	onDemand := slices.Contains(d.betas, betaOnDemand)
+	atThreshold := !r.runner.DisableCompaction && !onDemand && compacts(r.plan.Model) && !hasCompactionEdit(d.fields)
+	switch {
+	case r.state.SummaryDue():
+		d.askForSummary(r.state.Compaction)
+	case d.use(featureThreads, r.runner.Threads, r.refused):
 		d.setThread(r.thread)
-	} else if d.use(featureCompaction, !r.runner.DisableCompaction && !onDemand && compacts(p.Model) && !d.hasCompaction(), r.refused) {
+	case d.use(featureCompaction, atThreshold, r.refused):
 		d.setCompaction()
 	}
-	if (d.hasCompaction() || r.state.Compacted && !onDemand) && !slices.Contains(d.betas, betaCompaction) {
-		d.betas = append(d.betas, betaCompaction)
+	if hasCompactionEdit(d.fields) || r.state.Compacted && !onDemand {
+		d.addBeta(betaCompaction)
 	}
-	body := r.state.History.Body(d.view, d.appendFields)
-	return &wire.Request{Client: &r.runner.Client, Options: r.headers(d.betas), Body: body, Idle: idle}, d.used
+}
+
+func (d *draft) addBeta(beta string) {
+	if !slices.Contains(d.betas, beta) {
+		d.betas = append(d.betas, beta)
+	}
 }
 
 func (r *Run) headers(betas []string) []option.RequestOption {
@@ -134,7 +161,7 @@ func (d *draft) setCaching(automatic bool, refused feature) {
 }
 
 func (d *draft) setThread(t thread) {
-	d.betas = append(d.betas, betaThreads)
+	d.addBeta(betaThreads)
 	if t.previous == "" {
 		d.fields.Set("thread", []byte(`{"type":"create"}`))
 		return
@@ -144,8 +171,8 @@ func (d *draft) setThread(t thread) {
 	d.system, d.tools, d.view = nil, nil, wire.View{From: t.held}
 }
 
-func (d *draft) hasCompaction() bool {
-	return bytes.Contains(d.fields.Get("context_management"), []byte(`"compact_`))
+func hasCompactionEdit(fields rawjson.Object) bool {
+	return bytes.Contains(fields.Get("context_management"), []byte(`"compact_`))
 }
 
 func (d *draft) setCompaction() {

@@ -42,6 +42,10 @@ type Run struct {
 	thread      thread
 	threadsLost int // in a row
 
+	prompted       bool     // this run added a prompt
+	omitted        []string // the edits that the request is being tried with
+	omissionsTried int
+
 	reply   *Reply            // of the open turn, if this run paid for it
 	written map[string][]byte // the open turn's inputs from before they were masked
 	tried   bool              // its calls have got as far as they can

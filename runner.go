@@ -35,7 +35,8 @@ type Runner struct {
 	// Params holds any other request parameter: thinking, effort, tool choice,
 	// server tools, betas, metadata. Its System and Tools follow the Runner's, its
 	// Messages begin each new conversation, and its Model and MaxTokens are used
-	// if the Runner's are unset. Thread and Compaction must be unset.
+	// if the Runner's are unset. Thread and Compaction must be unset: see
+	// Threads and [Turn.Compact].
 	Params anthropic.BetaMessageNewParams
 	// Name labels the runs in logs, traces and reports.
 	Name string

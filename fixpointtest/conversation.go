@@ -240,7 +240,7 @@ func (m Message) last() Block {
 func (s *Server) checkPrefill(r *request) *apiError {
 	index, assistant, _ := r.lastExchange()
 	last := assistant.last()
-	if index < len(r.Messages)-1 || last.Type == "" || last.Type == "compaction" || slices.ContainsFunc(assistant.Content, Block.isServerCall) {
+	if index < len(r.Messages)-1 || r.has("compaction") || last.Type == "" || last.Type == "compaction" || slices.ContainsFunc(assistant.Content, Block.isServerCall) {
 		return nil
 	}
 	if _, paused := s.paused.Load(last.Text); paused {

@@ -32,6 +32,9 @@ func compose(reply Reply, r *request) *message {
 				raw = with(raw, "input", json.RawMessage(cut.Str))
 			}
 		}
+		if r.has("compaction") && parseBlock(raw).isSummary() && !gjson.Get(raw, "signature").Exists() {
+			raw = with(raw, "signature", signaturePrefix+digest(parseBlock(raw).Text))
+		}
 		m.content = append(m.content, withID(parseBlock(raw)))
 	}
 	sign(m.content, r)

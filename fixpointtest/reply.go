@@ -72,7 +72,8 @@ func Thinking(text string) Reply {
 }
 
 // Compaction replies with the block that threshold compaction puts before an
-// answer. Alone it is a pause, with the stop reason "compaction".
+// answer. Alone it is a pause, with the stop reason "compaction", or the answer to
+// a request for on-demand compaction, which the server signs.
 func Compaction(summary string) Reply {
 	return Reply{blocks: []string{encode(fields{"type": "compaction", "content": summary})}}
 }

@@ -192,5 +192,29 @@ func checkOnDemandCompaction(r *request) *apiError {
 	if r.has("compaction") && (r.has("context_management") || r.has("stop_sequences") || r.has("thread") || r.forcesTool() || r.outputSchema().Exists()) {
 		return invalid("compaction: cannot be used with context_management, stop_sequences, thread, a forced tool choice or an output format")
 	}
+	for i, message := range r.Messages {
+		for j, block := range message.Content {
+			if err := r.checkSummary(block, i == 0 && j == 0); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// checkSummary checks a block of on-demand compaction, if it was signed here.
+func (r *request) checkSummary(block Block, first bool) *apiError {
+	if block.Type != "compaction" {
+		return nil
+	}
+	switch seal, ours := strings.CutPrefix(block.get("signature").Str, signaturePrefix); {
+	case !ours:
+	case !r.hasBeta("compact-2026-09-04"):
+		return invalid("messages: `compaction` blocks need the beta that produced them")
+	case !first:
+		return invalid("messages: a compaction block must come first, in place of what it summarises").withCode("compaction_block_misplaced")
+	case seal != digest(block.Text):
+		return invalid("messages.0.content.0: the compaction block does not match its signature").withCode("compaction_content_mismatch")
+	}
 	return nil
 }

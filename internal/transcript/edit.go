@@ -24,22 +24,46 @@ func (s *State) edit(p event.Edit) {
 			}
 		})
 	case event.EditDropThinking:
-		s.rewrite(withoutThinking)
+		s.rewrite(func(_ int, m *message) { m.blocks = withoutThinking(m.blocks) })
 	case event.EditDropMedia:
-		s.rewrite(func(blocks [][]byte) [][]byte { return withoutMedia(withoutThinking(blocks)) })
-		s.Images = wire.Images{}
+		s.rewrite(func(_ int, m *message) { m.blocks = withoutResultMedia(withoutThinking(m.blocks)) })
+	case EditDropAllMedia:
+		s.rewrite(func(_ int, m *message) { m.blocks = withoutMedia(withoutResultMedia(withoutThinking(m.blocks))) })
+	case EditRefused:
+		s.noteRefusal()
+	case EditDropAttachments:
+		s.dropAttachments()
+	case EditDropPrompts:
+		s.rewriteRefused(withoutPrompt)
+	case EditDropResults:
+		s.rewriteRefused(withoutResult)
+	case EditFlatten:
+		s.rewrite(flatten)
+		s.serverCalls = nil
+		s.Settle()
+	case EditCompact:
+		s.Compaction = p.Content
+	case EditSummary:
+		s.replaceWithSummary(p.Content)
 	}
 }
 
-// rewrite is the one exception to an append-only history: the last resort when
-// the API refuses what it already holds.
-func (s *State) rewrite(edit func(blocks [][]byte) [][]byte) {
+type message struct {
+	role   string
+	blocks [][]byte
+}
+
+// rewrite is the exception to an append-only history: the last resort when the
+// API refuses what it already holds.
+func (s *State) rewrite(edit func(index int, m *message)) {
 	s.Settle()
-	var history wire.History
-	for _, message := range s.History.Messages() {
-		history.Append(rawjson.Text(message, "role"), edit(blocksOf(message)), false)
+	var edited State
+	for i, encoded := range s.History.Messages() {
+		m := message{rawjson.Text(encoded, "role"), blocksOf(encoded)}
+		edit(i, &m)
+		edited.restore(m.role, rawjson.Array(m.blocks...))
 	}
-	s.History = history
+	s.History, s.Images, s.Compacted, s.Summarized = edited.History, edited.Images, edited.Compacted, edited.Summarized
 }
 
 // HasThinking reports whether the history is bound to its system prompt and tools.
@@ -79,16 +103,18 @@ func withoutThinking(blocks [][]byte) [][]byte { return slices.DeleteFunc(blocks
 
 func withoutMedia(blocks [][]byte) [][]byte {
 	for i, block := range blocks {
-		inner := resultBlocks(block)
-		if !slices.ContainsFunc(inner, isMedia) {
-			continue
+		if isMedia(block) {
+			blocks[i] = wire.TextBlock("[An image or document was removed here, because the API refused it.]")
 		}
-		for j := range inner {
-			if isMedia(inner[j]) {
-				inner[j] = wire.TextBlock("[An image or document was removed here, because the API refused it.]")
-			}
+	}
+	return blocks
+}
+
+func withoutResultMedia(blocks [][]byte) [][]byte {
+	for i, block := range blocks {
+		if inner := resultBlocks(block); slices.ContainsFunc(inner, isMedia) {
+			blocks[i] = rawjson.With(block, "content", rawjson.Array(withoutMedia(inner)...))
 		}
-		blocks[i] = rawjson.With(block, "content", rawjson.Array(inner...))
 	}
 	return blocks
 }

@@ -23,12 +23,14 @@ type stored struct {
 	Queued    []event.Message   `json:"queued,omitempty"`
 	Container string            `json:"container,omitempty"`
 	// ServerCalls cannot be told from the messages: a final reply ends them all.
-	ServerCalls []string `json:"server_calls,omitempty"`
+	ServerCalls []string        `json:"server_calls,omitempty"`
+	Refused     int             `json:"refused,omitempty"`
+	Compaction  json.RawMessage `json:"compaction,omitempty"`
 }
 
 // Encode serialises the conversation, without its progress.
 func (s *State) Encode() ([]byte, error) {
-	out := stored{version, s.ID, s.Setup, nil, s.Open, s.Queued, s.Container, s.serverCalls}
+	out := stored{version, s.ID, s.Setup, nil, s.Open, s.Queued, s.Container, s.serverCalls, s.Refused, s.Compaction}
 	for _, message := range s.History.Messages() {
 		out.Messages = append(out.Messages, message)
 	}
@@ -47,7 +49,7 @@ func Decode(data []byte) (*State, error) {
 	if in.Version != version {
 		return nil, fmt.Errorf("the conversation has format %d and this version reads format %d; is it a conversation, from a newer Fixpoint?", in.Version, version)
 	}
-	s := &State{ID: in.ID, Setup: in.Setup, Open: in.Open, Queued: in.Queued, Container: in.Container}
+	s := &State{ID: in.ID, Setup: in.Setup, Open: in.Open, Queued: in.Queued, Container: in.Container, Refused: in.Refused, Compaction: in.Compaction}
 	for _, message := range in.Messages {
 		s.restore(rawjson.Text(message, "role"), rawjson.Get(message, "content"))
 	}

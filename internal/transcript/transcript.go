@@ -24,11 +24,17 @@ type State struct {
 	Queued    []event.Message // waiting for Open, or for a server call, to end
 	Container string
 	Images    wire.Images
-	Compacted bool // History holds a compaction block
+	Refused   int // how many messages after the last reply the API has refused
+
+	Compaction []byte // the request for a summary, until it is made
+	Compacted  bool   // History holds a compaction block
+	Summarized bool   // it is one that was asked for, which comes first and is signed
 	Progress
 
 	callIDs     map[string]bool
 	serverCalls []string // still without a result
+	paused      bool     // the last settled reply is to be resumed
+	untried     bool     // no reply has come under Setup
 }
 
 // Progress counts what has happened since the caller's latest fresh prompt.
@@ -74,7 +80,7 @@ func (s *State) Apply(payload event.Payload) {
 	s.Ended = ""
 	switch p := payload.(type) {
 	case event.Setup:
-		s.Setup = p
+		s.Setup, s.untried = p, true
 	case event.Message:
 		s.addMessage(p)
 	case event.Spend:
@@ -121,6 +127,7 @@ func (s *State) spend(p event.Spend) {
 func (s *State) addReply(p event.Reply) {
 	s.Settle()
 	s.spend(p.Spend)
+	s.Refused, s.untried = 0, false
 	if p.Container != "" {
 		s.Container = p.Container
 	}
@@ -195,11 +202,15 @@ func (s *State) Settle() {
 		if turn.Final() && len(turn.Calls) == 0 {
 			s.serverCalls = nil
 		}
+		s.paused = turn.StopReason == wire.StopPause || turn.StopReason == wire.StopCompaction
 		s.History.Append("user", turn.results(), !turn.Programmatic())
 	}
 	s.Open = nil
 	if len(s.serverCalls) > 0 {
 		return // until the API has answered them, it takes nothing but results
+	}
+	if s.SummaryDue() {
+		return // they are to follow the summary
 	}
 	for _, m := range s.Queued {
 		s.History.Append(m.Role, rawjson.Elements(m.Content), true)
@@ -216,6 +227,7 @@ func (s *State) appendAssistant(blocks [][]byte) {
 			set(&s.callIDs, fields.Text("id"), true)
 		case kind == "compaction":
 			s.Compacted = true
+			s.Summarized = s.History.Len() == 1 && fields.Get("signature") != nil
 		case wire.IsServerCall(kind):
 			s.serverCalls = append(s.serverCalls, fields.Text("id"))
 		default:

@@ -103,6 +103,13 @@ func (t *Turn) Final() bool {
 		t.StopReason == wire.StopToolUse && len(t.Calls) == 0
 }
 
+// HasCompaction reports whether the API compacted the history for this reply. The turn may be nil.
+func (t *Turn) HasCompaction() bool {
+	return t != nil && slices.ContainsFunc(rawjson.Elements(t.Content), func(block []byte) bool {
+		return rawjson.Text(block, "type") == "compaction"
+	})
+}
+
 // Programmatic reports whether code execution is waiting for one of the calls.
 func (t *Turn) Programmatic() bool {
 	return slices.ContainsFunc(t.Calls, func(c Call) bool { return c.Programmatic })

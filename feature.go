@@ -17,6 +17,7 @@ import (
 
 	"github.com/fixpoint/fixpoint/internal/event"
 	"github.com/fixpoint/fixpoint/internal/rawjson"
+	"github.com/fixpoint/fixpoint/internal/transcript"
 	"github.com/fixpoint/fixpoint/internal/wire"
 )
 
@@ -102,7 +103,7 @@ func mentions(text string, words ...string) bool {
 // Every change gives something up, so it cannot go on for ever.
 func (r *Run) mend(complaint string, used feature, continued bool) bool {
 	switch {
-	case complaint == "":
+	case complaint == "", r.state.SummaryDue() && strings.Contains(complaint, "compact"):
 		return false
 	case continued && mentions(complaint, "thread_not_found", "thread_already", "thread_continue", "thread_fingerprint"):
 		// Replay on a new thread, unless the last new one was lost at once too.
@@ -113,9 +114,14 @@ func (r *Run) mend(complaint string, used feature, continued bool) bool {
 	case mentions(complaint, "bound to a different conversation", "cannot be modified", "invalid `signature`") && r.state.HasThinking():
 		r.log(slog.LevelWarn, "the API refused earlier thinking, which is dropped")
 		r.record(event.Edit{Action: event.EditDropThinking})
-	case mentions(complaint, "image", "pdf", "request_too_large") && r.state.HasMedia():
+	case blamesMedia(complaint) && r.state.HasNewAttachments():
+		return false // an answer without them is not what the caller asked for
+	case blamesMedia(complaint) && r.state.HasMedia():
 		r.log(slog.LevelWarn, "the API refused images or documents in tool results, which are dropped")
 		r.record(event.Edit{Action: event.EditDropMedia})
+	case blamesMedia(complaint) && r.state.HasAttachments():
+		r.log(slog.LevelWarn, "the API refused the attachments of earlier prompts, which are dropped")
+		r.record(event.Edit{Action: transcript.EditDropAllMedia})
 	default:
 		blamed := blame(complaint, used)
 		r.refused |= blamed

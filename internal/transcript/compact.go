@@ -1,0 +1,32 @@
+package transcript
+
+import (
+	"github.com/fixpoint/fixpoint/internal/event"
+	"github.com/fixpoint/fixpoint/internal/rawjson"
+	"github.com/fixpoint/fixpoint/internal/wire"
+)
+
+// The edits of on-demand compaction.
+const (
+	// EditCompact asks for it. The content is the request's compaction field.
+	EditCompact = "compact"
+	// EditSummary ends it. The content, if any, replaces the history.
+	EditSummary = "summary"
+)
+
+// SummaryDue reports whether the next request is to be for a summary of the
+// settled history. The API cannot summarise a turn that it has yet to finish.
+func (s *State) SummaryDue() bool {
+	return s.Compaction != nil && !s.paused && len(s.serverCalls) == 0
+}
+
+func (s *State) replaceWithSummary(content []byte) {
+	s.Settle()
+	s.Compaction = nil
+	if content == nil {
+		return
+	}
+	s.History, s.Images, s.Refused = wire.History{}, wire.Images{}, 0
+	s.appendAssistant(rawjson.Elements(content))
+	delete(s.Causes, event.CauseAnswerSchema) // the summary may lack it
+}

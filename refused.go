@@ -1,0 +1,78 @@
+package fixpoint
+
+import (
+	"log/slog"
+	"slices"
+	"strings"
+
+	"github.com/fixpoint/fixpoint/internal/event"
+	"github.com/fixpoint/fixpoint/internal/transcript"
+)
+
+// A run whose request the API refuses ends with that error, and its conversation
+// keeps what was sent, since the fault may lie in the settings or the account. If
+// the next run is refused too, it tries without more and more of what was refused
+// before. Nothing leaves the history until a request has worked without it.
+
+// omissions are the edits to try, the mildest first.
+var omissions = [][]string{
+	{transcript.EditDropAttachments},
+	{transcript.EditDropPrompts},
+	{transcript.EditDropResults},
+	{transcript.EditDropPrompts, transcript.EditDropResults},
+	{transcript.EditFlatten},
+}
+
+// omitMore moves on to the next omission that could help, if there is one.
+func (r *Run) omitMore(complaint string) bool {
+	if complaint == "" || r.state.Refused == 0 || r.state.SummaryDue() {
+		return false
+	}
+	for r.omissionsTried < len(omissions) {
+		edits := omissions[r.omissionsTried]
+		r.omissionsTried++
+		useless := func(edit string) bool { return !r.mayOmit(edit, complaint) || !r.state.ChangedBy(edit) }
+		if !slices.ContainsFunc(edits, useless) {
+			r.omitted = edits
+			return true
+		}
+	}
+	return false
+}
+
+// mayOmit keeps what the caller still wants answered.
+func (r *Run) mayOmit(edit, complaint string) bool {
+	switch edit {
+	case transcript.EditDropAttachments:
+		return r.prompted || len(r.attachments) == 0
+	case transcript.EditDropPrompts:
+		return r.prompted
+	case transcript.EditFlatten:
+		return strings.Contains(complaint, "messages.") && (r.prompted || len(r.attachments) == 0)
+	}
+	return true
+}
+
+// confirmOmitted runs once a request has worked, and edits the history to match it.
+func (r *Run) confirmOmitted() {
+	for _, edit := range r.omitted {
+		r.log(slog.LevelWarn, "the API refused part of the conversation, which is dropped", slog.String("edit", edit))
+		r.record(event.Edit{Action: edit})
+	}
+	r.omitted = nil
+}
+
+// noteRefusal prepares the conversation of a run that ends on a complaint.
+func (r *Run) noteRefusal(complaint string) {
+	if complaint == "" || r.state.SummaryDue() {
+		return
+	}
+	r.record(event.Edit{Action: transcript.EditRefused})
+	if blamesMedia(complaint) && r.state.HasNewAttachments() {
+		r.record(event.Edit{Action: transcript.EditDropAttachments})
+	}
+}
+
+func blamesMedia(complaint string) bool {
+	return !strings.Contains(complaint, "tools.") && mentions(spaced(complaint), " image", " pdf", " document ", " request too large ")
+}
