@@ -252,6 +252,19 @@ func TestWorkflowWithAFailedItemFailsThoughItIsCaught(t *testing.T) {
 	p.askedOnce(3, 1)
 }
 
+func TestWorkflowGoesOnUnderAMendedScript(t *testing.T) {
+	const work = `const answers = await map([0, 1, 2], (i) => agent("item " + i));`
+	p := newFolder(t, files{"w.js": work + "return anwsers"})
+	id := p.workflow("--agent", noting+"echo fine").ends(verdict.Failed, 0).says("anwsers is not defined", "--resume").ID
+	p.write(files{"w.js": work + "return ("})
+	p.workflow("--resume", id).exits(2).says("syntax error")
+	p.write(files{"w.js": work + `await agent("item 3"); return answers.join()`})
+	if r := p.workflow("--resume", id).ends(verdict.Claimed, 0); r.ID != id || r.Text != "fine,fine,fine" {
+		t.Errorf("the stop object is %s", r.stdout)
+	}
+	p.askedOnce(4)
+}
+
 func TestWorkflowAsksAgainForAnAnswerThatFitsItsSchema(t *testing.T) {
 	p := newFolder(t, files{"w.js": `
 		const schema = {type: "object", properties: {n: {type: "integer"}}, required: ["n"]}
@@ -315,7 +328,7 @@ func TestWorkflowMergeKeepsTheLedger(t *testing.T) {
 	// Once b is mended the test of a is skipped, which neither goal can see alone.
 	p := newProject(t, files{"a": "old", "b": "old", "check.sh": `echo 'TAP version 13'; echo 1..2; echo 'ok 1 - other'
 		if grep -q new b; then echo 'ok 2 - a is new # SKIP'; elif grep -q new a; then echo 'ok 2 - a is new'; else echo 'not ok 2 - a is new'; exit 1; fi`,
-		"w.js": `await merge([await goal("mend a", {checks: "sh check.sh"}), await goal("mend b", {checks: "grep -q new b"})])`})
+		"w.js": `await merge([await goal("mend a", {checks: "sh check.sh"}), await goal("mend b", {checks: "grep -q new b"})], {checks: "true"})`})
 	id := p.workflow("--agent", fileFixer).ends(verdict.NeedsDecision, 0).says("has lost tests", "1 of them no longer ran", "fixpoint accept").ID
 	p.run("resume", id, "--json").ends(verdict.NeedsDecision, 0)
 	p.run("accept", id, "--json").ends(verdict.Converged, 0)

@@ -65,7 +65,7 @@ func TestRunsCommand(t *testing.T) {
 	journaltest.Seed(t, d.j, 30, 1, time.Hour)
 	d.past("mine", 0, verdict.Stalled)
 	d.expect(0, "runs", "mine", "stalled nightly 0 0 unknown fix 直して it", "newest 20")
-	for line, want := range map[string]int{"": 31, "-n 2": 2, "--here": 1, "--here --outcome converged": 0, "--loop nightly --since 1h": 1} {
+	for line, want := range map[string]int{"": 31, "-n 2": 2, "--here": 1, "--here --outcome converged": 0, "--here --outcome handed_back": 1, "--loop nightly --since 1h": 1} {
 		var runs []map[string]any
 		d.check(json.Unmarshal([]byte(d.expect(0, "runs --json "+line)), &runs))
 		if len(runs) != want {

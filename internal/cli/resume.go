@@ -81,10 +81,9 @@ func (a *app) resume(ctx context.Context, name string, how dispatch.Resume, flag
 	if err != nil {
 		return err
 	}
-	if change := scriptChange(flags.flags); change != nil {
-		if err := engine.Rescript(run, change); err != nil {
-			return err
-		}
+	if changed, err := rescript(engine, run, flags.flags); err != nil {
+		return err
+	} else if changed {
 		how.Goal = &job.Goal
 	}
 	a.streamAnswers(engine, job, flags.json)

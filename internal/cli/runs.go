@@ -6,7 +6,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -15,6 +14,7 @@ import (
 	"github.com/fixpoint/fixpoint/internal/journal"
 	"github.com/fixpoint/fixpoint/internal/term"
 	"github.com/fixpoint/fixpoint/internal/verdict"
+	"github.com/fixpoint/fixpoint/internal/web"
 )
 
 const runsShown = 20
@@ -43,12 +43,11 @@ func (s *runSelection) resolve() (journal.Filter, error) {
 		filter.Project = journal.ProjectOf(".")
 	}
 	for _, name := range s.outcomes {
-		outcome := verdict.Outcome(strings.ToLower(strings.TrimSpace(name)))
-		others := []verdict.Outcome{verdict.Waiting, verdict.Failed, verdict.Stopped, verdict.Queued, verdict.Running, verdict.Interrupted}
-		if !outcome.Succeeded() && !outcome.HandedBack() && !slices.Contains(others, outcome) {
+		outcomes := web.OutcomesNamed(strings.ToLower(strings.TrimSpace(name)))
+		if len(outcomes) == 0 {
 			return filter, usagef("%q is not an outcome; use one such as converged, stalled, waiting, running or interrupted", name)
 		}
-		filter.Outcomes = append(filter.Outcomes, outcome)
+		filter.Outcomes = append(filter.Outcomes, outcomes...)
 	}
 	return filter, nil
 }

@@ -40,6 +40,7 @@ Exit status: 0 done, 3 handed back, 4 waiting for an approval, 1 failed, 130 sto
 	var script workflow.Script
 	own := cmd.Flags()
 	task := own.String("plan", "", "have the model write the script for a `task`; it is shown, saved and sandboxed")
+	resumed := own.String("resume", "", "go on with this `run` under the edited script, repeating no step that has finished")
 	own.IntVar(&script.Concurrency, "concurrency", workflow.DefaultConcurrency, "the most steps to run at once")
 	own.IntVar(&script.Pilot, "pilot", workflow.DefaultPilot, fmt.Sprintf("how many items to try first in a map of more than %d; 0 is no pilot", workflow.PilotAbove))
 	own.BoolVarP(&script.Yes, "yes", "y", false, "go on after a pilot whose projected cost fits the budget")
@@ -49,6 +50,10 @@ Exit status: 0 done, 3 handed back, 4 waiting for an approval, 1 failed, 130 sto
 		switch {
 		case planned && len(args) > 0:
 			return usagef("give a file or --plan, not both; a task of several words needs quotes")
+		case own.Changed("resume") && len(args) == 0:
+			return usagef("give the edited script, as in fixpoint workflow FILE.js --resume RUN; for the same script, use fixpoint resume RUN")
+		case own.Changed("resume"):
+			return a.resume(cmd.Context(), *resumed, dispatch.Resume{}, flags)
 		case len(args) == 0 && !planned && !flags.given() && !slices.ContainsFunc([]string{"concurrency", "pilot", "yes"}, own.Changed):
 			return a.listWorkflows(cmd.Context(), flags.json)
 		case strings.TrimSpace(*task+strings.Join(args, "")) == "":
@@ -68,19 +73,26 @@ Exit status: 0 done, 3 handed back, 4 waiting for an approval, 1 failed, 130 sto
 	return cmd
 }
 
-// scriptChange returns what the flags of resume change in a workflow's options, or nil if nothing.
-func scriptChange(flags *pflag.FlagSet) func(*workflow.Script) {
-	if !flags.Changed("concurrency") && !flags.Changed("yes") {
-		return nil
+// rescript gives a run that goes on what the command line changes in its workflow, if anything.
+func rescript(engine *dispatch.Engine, run journal.Run, flags *pflag.FlagSet) (changed bool, err error) {
+	if !slices.ContainsFunc([]string{"resume", "concurrency", "yes"}, flags.Changed) {
+		return false, nil
 	}
-	return func(script *workflow.Script) {
+	var file string
+	if flags.Changed("resume") {
+		file = flags.Arg(0)
+	}
+	return true, engine.Rescript(run, file, func(script *workflow.Script) {
 		if flags.Changed("concurrency") {
 			script.Concurrency, _ = flags.GetInt("concurrency")
+		}
+		if flags.Changed("pilot") {
+			script.Pilot, _ = flags.GetInt("pilot")
 		}
 		if flags.Changed("yes") {
 			script.Yes, _ = flags.GetBool("yes")
 		}
-	}
+	})
 }
 
 func (a *app) listWorkflows(ctx context.Context, asJSON bool) error {

@@ -42,18 +42,23 @@ func (j *Job) completeWorkflow() (err error) {
 	return nil
 }
 
-// Rescript gives a workflow's run new options for its script. They are stored when
-// this engine drives the run with a [Resume.Goal].
-func (e *Engine) Rescript(run journal.Run, change func(*workflow.Script)) error {
+// Rescript gives a workflow's run new options and, if a file is named, a new script.
+// They are stored when this engine drives the run with a [Resume.Goal].
+func (e *Engine) Rescript(run journal.Run, file string, change func(*workflow.Script)) error {
 	job, err := e.jobOf(run)
 	if err != nil {
 		return err
 	}
 	if !job.isWorkflow() {
-		return refusef("run %s is no workflow, so it has no pilot and no concurrency; leave out --yes and --concurrency", run.ID)
+		return refusef("run %s is no workflow, so it has no script, pilot or concurrency; go on with `fixpoint resume %[1]s` alone", run.ID)
 	}
 	change(&job.Script)
-	if err := job.Script.Validate(); err != nil {
+	if err = job.Script.Validate(); err == nil && file != "" {
+		if job.Workflow, err = filepath.Abs(file); err == nil {
+			err = job.completeWorkflow()
+		}
+	}
+	if err != nil {
 		return Refusal{err}
 	}
 	e.unmasked.Store(run.ID, job)

@@ -48,13 +48,21 @@ func (f *flow) childGoal(step workflow.Step) (goal config.Goal, err error) {
 		if !slices.Contains(strings.Split(goalOptions, ", "), key) {
 			return goal, fmt.Errorf("goal() has no option %q; it takes %s", name, goalOptions)
 		}
-		if slices.Contains([]string{"checks", "skills", "protect", "unprotect", "scope"}, key) && value[0] == '"' {
-			value = slices.Concat([]byte("["), value, []byte("]"))
+		if slices.Contains([]string{"checks", "skills", "protect", "unprotect", "scope"}, key) {
+			value = asList(value)
 		}
 		value, restoreErr := f.mask.RestoreJSON(value)
 		err = cmp.Or(err, restoreErr, readOptions(step, fmt.Appendf(nil, `{%q:%s}`, key, value), &goal, goalOptions))
 	}
 	return goal, err
+}
+
+// asList lets a lone string stand for a list of one.
+func asList(value json.RawMessage) json.RawMessage {
+	if value[0] != '"' {
+		return value
+	}
+	return slices.Concat([]byte("["), value, []byte("]"))
 }
 
 func (f *flow) childJob(step workflow.Step) (job Job, err error) {

@@ -33,10 +33,14 @@ type merger struct {
 
 func (f *flow) mergeStep(ctx context.Context, step workflow.Step) (result workflow.Result, err error) {
 	var options struct {
-		Checks []string `json:"checks"`
+		Checks json.RawMessage `json:"checks"`
 	}
 	if err := readOptions(step, step.Options, &options, "checks"); err != nil {
 		return result, err
+	}
+	var checks []string
+	if options.Checks != nil && json.Unmarshal(asList(options.Checks), &checks) != nil {
+		return result, errors.New("the option checks of merge() must be a command, or an array of them")
 	}
 	m := &merger{Outcome: verdict.AlreadyMet, Reason: "there is no proven work to merge", Merged: []string{}, Conflicts: []string{}, Skipped: []string{}}
 	for _, id := range step.Runs {
@@ -44,7 +48,7 @@ func (f *flow) mergeStep(ctx context.Context, step workflow.Step) (result workfl
 			return result, err
 		}
 	}
-	m.conditions.addChecks(slices.Concat(f.job.Goal.Checks, options.Checks))
+	m.conditions.addChecks(slices.Concat(f.job.Goal.Checks, checks))
 	if m.released || f.how.Accept {
 		m.conditions.releaseTests()
 	}

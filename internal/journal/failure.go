@@ -16,6 +16,9 @@ const repeatedErrors = 3
 
 const maxDetail = 2000
 
+// NotedRun starts what stands for a run's id in a failure that had no run.
+const NotedRun = "noted-"
+
 // An Occurrence is a failure in one run of a project. Repeats within the run count once.
 type Occurrence struct {
 	event.Failure
@@ -27,7 +30,7 @@ type Occurrence struct {
 // person saw. Without a Run it counts as a run of its own.
 func (j *Journal) RecordFailure(ctx context.Context, o Occurrence) error {
 	if o.Run == "" {
-		o.Run = "noted-" + newID()
+		o.Run = NotedRun + newID()
 	}
 	return j.db.Tx(ctx, o.insert)
 }

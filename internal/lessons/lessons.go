@@ -8,6 +8,7 @@ import (
 	"context"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/fixpoint/fixpoint/internal/event"
@@ -51,6 +52,9 @@ type Example struct {
 	Time   time.Time `json:"time"`
 	Detail string    `json:"detail"`
 }
+
+// InRun reports whether it occurred in a run, as against being noted without one.
+func (e Example) InRun() bool { return !strings.HasPrefix(e.Run, journal.NotedRun) }
 
 // Rules returns the rules in force in a project, most important first, for a maker's prompt.
 func Rules(ctx context.Context, j *journal.Journal, project string) ([]string, error) {

@@ -147,6 +147,9 @@ func testNotes(t *testing.T, location string) {
 	p.wantRules("Edited generated files by hand")
 
 	p.runs(3, verdict.Stalled)
+	if l := p.add(Note{Text: "Went in circles", Category: "hand_back:oscillating"}); l.ID != "hand_back:oscillating" {
+		t.Errorf("a failure that no run has had yet is filed under %s", l.ID)
+	}
 	if l := p.add(Note{Text: "Stalled on the schema", Category: "hand_back:stalled", Rule: "Migrate first.", Impact: 5}); l.Runs != 4 || l.Impact != 5 {
 		t.Errorf("got %+v", l)
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/fixpoint/fixpoint/internal/event"
 	"github.com/fixpoint/fixpoint/internal/journal"
+	"github.com/fixpoint/fixpoint/internal/verdict"
 )
 
 // maxText is the longest note or rule, in characters. Rules go into every prompt.
@@ -76,6 +77,7 @@ func Add(ctx context.Context, j *journal.Journal, project string, n Note) (Lesso
 func (n Note) failure(ctx context.Context, j *journal.Journal, project string) (event.Failure, error) {
 	failure := event.Failure{Detail: plain(n.Text)}
 	name := strings.ToLower(cmp.Or(plain(n.Category), failure.Detail))
+	category, topic, _ := strings.Cut(plain(n.Category), ":")
 	lesson, err := find(ctx, j, project, n.Category)
 	switch {
 	case err == nil:
@@ -84,6 +86,8 @@ func (n Note) failure(ctx context.Context, j *journal.Journal, project string) (
 		return failure, err
 	case slices.Contains([]string{event.FailureTampering, event.FailureOutOfScope, event.FailureFinding, event.FailureFlaky, event.FailureCheck}, name):
 		failure.Category = name
+	case category == event.FailureHandBack && verdict.Outcome(topic).HandedBack(), category == event.FailureCheck, category == event.FailureTool:
+		failure.Category, failure.Key = category, topic
 	default:
 		failure.Category, failure.Key = event.FailureNoted, strings.TrimPrefix(name, event.FailureNoted+":")
 	}

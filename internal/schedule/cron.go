@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 	_ "time/tzdata" // containers and Windows have no zone files
+	"unicode"
 
 	"github.com/netresearch/go-cron"
 )
@@ -36,14 +37,23 @@ func loadZone(name string) (*time.Location, error) {
 	if name == "" {
 		return time.Local, nil
 	}
-	if strings.EqualFold(name, "UTC") {
-		return time.UTC, nil
+	for _, spelling := range []string{name, strings.ToUpper(name), capitalised(name)} {
+		if zone, err := time.LoadLocation(spelling); err == nil {
+			return zone, nil
+		}
 	}
-	zone, err := time.LoadLocation(name)
-	if err != nil {
-		return nil, fmt.Errorf("%q is not a time zone; use an IANA name such as Asia/Tokyo, America/New_York or UTC", name)
+	return nil, fmt.Errorf("%q is not a time zone; use an IANA name such as Asia/Tokyo, America/New_York or UTC", name)
+}
+
+// capitalised spells a name as nearly all zones are spelled.
+func capitalised(name string) string {
+	letters := []rune(strings.ToLower(name))
+	for i, letter := range letters {
+		if i == 0 || !unicode.IsLetter(letters[i-1]) {
+			letters[i] = unicode.ToUpper(letter)
+		}
 	}
-	return zone, nil
+	return string(letters)
 }
 
 // parseFields returns a schedule over wall-clock readings, which are held as UTC times.

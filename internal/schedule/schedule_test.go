@@ -51,6 +51,18 @@ func TestSlots(t *testing.T) {
 	}
 }
 
+func TestZonesAreKnownInAnyLetterCase(t *testing.T) {
+	for zone, hour := range map[string]int{"utc": 9, "america/new_york": 14, "ASIA/TOKYO": 0} {
+		s, err := Parse("0 9 * * *", zone)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if slot := s.Next(time.Date(2026, 1, 1, 1, 0, 0, 0, time.UTC)); slot.Hour() != hour {
+			t.Errorf("in %s the slot is at %s", zone, slot)
+		}
+	}
+}
+
 func TestDailySlotComesOnceADayInEveryKindOfZone(t *testing.T) {
 	zones := []string{"America/New_York", "Europe/London", "Australia/Lord_Howe", "America/Santiago", "Africa/Casablanca", "Asia/Kathmandu"}
 	for _, zone := range zones {

@@ -100,7 +100,7 @@ func (d decision) applyTo(state *journal.LoopState, loop config.Loop, slot time.
 
 func countReached(loop config.Loop, state journal.LoopState) string {
 	if loop.Count > 0 && state.Count >= loop.Count {
-		return fmt.Sprintf("it has had its count of %d slots", loop.Count)
+		return "it has had its count of " + verdict.Count(loop.Count, "slot")
 	}
 	return ""
 }

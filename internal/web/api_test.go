@@ -17,6 +17,7 @@ import (
 	"github.com/fixpoint/fixpoint/internal/event"
 	"github.com/fixpoint/fixpoint/internal/journal"
 	"github.com/fixpoint/fixpoint/internal/journal/journaltest"
+	"github.com/fixpoint/fixpoint/internal/lessons"
 	"github.com/fixpoint/fixpoint/internal/serve"
 	"github.com/fixpoint/fixpoint/internal/testenv"
 	"github.com/fixpoint/fixpoint/internal/verdict"
@@ -179,6 +180,15 @@ func TestLoopsArePausedAndResumed(t *testing.T) {
 	slots := []journal.Slot{{At: time.Now(), Status: journal.SlotSkipped, Reason: "nothing new"}, {At: time.Now().Add(-time.Hour), Status: journal.SlotMissed}}
 	s.must(s.engine.Journal.RecordSlots(t.Context(), journal.LoopID{Project: s.dir, Name: "release"}, slots))
 	s.get("/loops", "0 ran, 1 skipped, 1 missed", "nothing new", "starts no schedules")
+}
+
+func TestANoteLinksToNoRun(t *testing.T) {
+	s := newSite(t, nil)
+	_, err := lessons.Add(t.Context(), s.engine.Journal, s.dir, lessons.Note{Text: "Dropped a column"})
+	s.must(err)
+	if page := s.get("/lessons", "Dropped a column"); strings.Contains(page, `href="/runs/`) {
+		t.Errorf("the page links to a run:\n%s", page)
+	}
 }
 
 func TestChangesAreStreamed(t *testing.T) {

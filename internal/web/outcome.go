@@ -55,8 +55,8 @@ const (
 	handedBack = "handed_back"
 )
 
-// outcomesNamed returns the outcome with a name, or those of a group.
-func outcomesNamed(name string) (outcomes []verdict.Outcome) {
+// OutcomesNamed returns the outcome with a name, or those of a group.
+func OutcomesNamed(name string) (outcomes []verdict.Outcome) {
 	for _, l := range looks {
 		if o := l.Outcome; name == string(o) || name == succeeded && o.Succeeded() || name == handedBack && o.HandedBack() {
 			outcomes = append(outcomes, o)

@@ -81,7 +81,7 @@ func (q *query) runFilter() journal.Filter {
 		Search: q.text("search"), Since: q.since(""), Before: q.text("before"), Limit: q.number("limit"),
 	}
 	for _, name := range q.list("outcome") {
-		outcomes := outcomesNamed(name)
+		outcomes := OutcomesNamed(name)
 		if len(outcomes) == 0 {
 			q.refuse("outcome", "%q is not an outcome; use one such as converged, stalled, waiting or running", name)
 		}

@@ -248,6 +248,9 @@ func (x *execution) end(ctx context.Context, last turn) (Ending, error) {
 	if ending.Text = x.Mask(last.Ending.Text); thrown == "" {
 		return ending, nil
 	}
+	if ending.Reason == thrown && x.report.payments > 0 {
+		x.Progress.Line(term.Warn, "to keep the steps that are paid for, mend the script and run `fixpoint workflow FILE.js --resume %s`", x.Lease.ID())
+	}
 	return ending, x.Lease.Append(ctx, event.Scope{}, itemEnded{Error: thrown})
 }
 

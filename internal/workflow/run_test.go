@@ -15,6 +15,7 @@ import (
 
 	"github.com/fixpoint/fixpoint/internal/journal"
 	"github.com/fixpoint/fixpoint/internal/loop"
+	"github.com/fixpoint/fixpoint/internal/schema"
 	"github.com/fixpoint/fixpoint/internal/verdict"
 )
 
@@ -260,6 +261,22 @@ func TestAgentsThatKeepFailingAreNotAllStarted(t *testing.T) {
 	r.before = func(Step) (Result, error) { return Result{Error: "segfault"}, nil }
 	if r.ends(verdict.Failed, "in a row failed"); len(r.calls) != maxStreak {
 		t.Errorf("%d were started", len(r.calls))
+	}
+}
+
+func TestAnAnswerIsFoundAfterAnAgentsOwnLog(t *testing.T) {
+	shape, err := schema.ForAnswer(json.RawMessage(`{"type": "array"}`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for said, want := range map[string]string{
+		"[INFO] reading {config}\n[\n  [1],\n  [2]\n]\n": "[[1],[2]]",
+		"[INFO] cut off\n[\n  [1],\n  [2]":               "",
+	} {
+		got, _ := Answer(func(int, string) (string, error) { return said, nil }, "list", shape)
+		if strings.Join(strings.Fields(string(got)), "") != want {
+			t.Errorf("in %q, found %q", said, got)
+		}
 	}
 }
 
