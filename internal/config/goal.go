@@ -74,7 +74,12 @@ func (g Goal) HasCondition() bool {
 	return len(g.Checks) > 0 || g.Metric != "" || g.Judge != "" || g.Promise != ""
 }
 
+// Unconditional reports whether there is neither a condition, nor a holdout or a review.
+func (g Goal) Unconditional() bool {
+	return !g.HasCondition() && g.Holdout == "" && !g.Review && g.Reviewer == ""
+}
+
 // Unjudged reports whether nothing at all looks at the work: no condition, review or bound.
 func (g Goal) Unjudged() bool {
-	return !g.HasCondition() && g.Holdout == "" && !g.Review && g.Reviewer == "" && len(g.Protect)+len(g.Scope)+g.MaxFiles == 0
+	return g.Unconditional() && len(g.Protect)+len(g.Scope)+g.MaxFiles == 0
 }

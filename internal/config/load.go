@@ -14,6 +14,8 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/fixpoint/fixpoint/internal/project"
 )
 
 // FileName is the usual name of a project's settings.
@@ -70,7 +72,7 @@ func newFile(dir string) *File {
 
 // nearest returns those of the names that exist in the closest directory that has any.
 func nearest(dir string, names ...string) (found []string) {
-	for _, folder := range upToRepositoryRoot(dir) {
+	for _, folder := range project.UpToRoot(dir) {
 		for _, name := range names {
 			if path := filepath.Join(folder, name); exists(path) {
 				found = append(found, path)
@@ -86,21 +88,8 @@ func nearest(dir string, names ...string) (found []string) {
 // RepositoryRoot returns the top of the git repository that holds the absolute
 // directory dir, or dir itself outside one.
 func RepositoryRoot(dir string) string {
-	folders := upToRepositoryRoot(dir)
+	folders := project.UpToRoot(dir)
 	return folders[len(folders)-1]
-}
-
-func upToRepositoryRoot(dir string) []string {
-	folders := []string{dir}
-	for !exists(filepath.Join(dir, ".git")) {
-		parent := filepath.Dir(dir)
-		if parent == dir {
-			return folders[:1]
-		}
-		dir = parent
-		folders = append(folders, dir)
-	}
-	return folders
 }
 
 func exists(path string) bool {
@@ -138,12 +127,12 @@ func toUTF8(data []byte) ([]byte, *Fault) {
 	return text, nil
 }
 
-// Abs resolves a path that the file names: ~ is the home directory, and a
-// relative path starts from the file's directory.
+// Abs resolves a path that the file names: ~ and $HOME are the home directory,
+// and a relative path starts from the file's directory.
 func (f *File) Abs(path string) string {
-	if path == "~" || strings.HasPrefix(path, "~/") {
+	if first, rest, _ := strings.Cut(path, "/"); first == "~" || first == "$HOME" || first == "${HOME}" {
 		if home, err := os.UserHomeDir(); err == nil {
-			return filepath.Join(home, path[1:])
+			return filepath.Join(home, rest)
 		}
 	}
 	if filepath.IsAbs(path) {

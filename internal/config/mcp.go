@@ -69,14 +69,11 @@ func (s MCPServer) check(c checker) {
 }
 
 // Resolve returns the server with ${VAR} and ${VAR:-default} expanded by lookup,
-// which is usually [os.LookupEnv]. A server that has been through JSON is read
-// from its file again, and refused if it is no longer the same.
+// which is usually [os.LookupEnv].
 func (s MCPServer) Resolve(lookup func(string) (string, bool)) (MCPServer, error) {
-	if s.Command == "" && s.URL == "" {
-		var err error
-		if s, err = s.reread(); err != nil {
-			return MCPServer{}, err
-		}
+	s, err := s.AsWritten()
+	if err != nil {
+		return MCPServer{}, err
 	}
 	var failure error
 	expand := func(text string) string {
@@ -100,7 +97,12 @@ func (s MCPServer) Resolve(lookup func(string) (string, bool)) (MCPServer, error
 	return s, nil
 }
 
-func (s MCPServer) reread() (MCPServer, error) {
+// AsWritten returns the server's whole definition. One that has been through JSON
+// is read from its file again, and refused if it is no longer the same.
+func (s MCPServer) AsWritten() (MCPServer, error) {
+	if s.Command != "" || s.URL != "" {
+		return s, nil
+	}
 	file := &File{}
 	if filepath.Base(s.Source) == mcpFileName {
 		file.addMCPFile(s.Source)

@@ -9,8 +9,8 @@ import (
 	"strings"
 )
 
-const starter = `# Settings for Fixpoint. Top-level keys are defaults for every command and loop.
-# Each flag of "fixpoint goal" has a key; docs/configuration.md lists them all.
+const starter = `# Settings for Fixpoint. Top-level keys are defaults for every goal and loop.
+# Each flag of "fixpoint goal" has a key, with _ for -; "fixpoint goal --help" lists them.
 
 # The commands that say whether the work is done.
 %s

@@ -129,7 +129,7 @@ func (k *Kit) offer(o Options, tool *fixpoint.Tool) {
 // systemPrompt holds nothing that changes from turn to turn, such as the date:
 // the cache and the model's earlier thinking depend on it.
 func systemPrompt(o Options) (string, error) {
-	instructions, err := project.Instructions(o.Dir)
+	instructions, err := project.Instructions(o.Dir, o.Hidden...)
 	parts := []string{makerRole, instructions, o.Skills.Prompt()}
 	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "\n\n"), err
 }

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -16,71 +17,106 @@ const (
 	maxTotalBytes = 96 << 10
 )
 
-var instructionFiles = []string{"CLAUDE.md", ".claude/CLAUDE.md", "AGENTS.md"}
+var instructionFiles = []string{"CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md", "AGENTS.md"}
 
 // Instructions returns the CLAUDE.md and AGENTS.md files from the root of the
-// repository down to dir, each under a heading with its path. Outside a
-// repository only dir is read. If they are too long, the nearest are kept, and
-// the text says what was cut. A link that leaves the project is not followed.
-func Instructions(dir string) (string, error) {
-	dirs, inRepository := lineage(dir)
-	if !inRepository {
-		dirs = dirs[:1]
+// repository down to dir, and the Markdown files that they import as @PATH, each
+// under a heading with its path. Outside a repository only dir is read. If they
+// are too long, the nearest are kept, and the text says what was cut. Neither a
+// link nor an import is followed out of the project, or into a hidden path.
+func Instructions(dir string, hidden ...string) (string, error) {
+	dirs := UpToRoot(dir)
+	r := instructionReader{root: RealPath(dirs[len(dirs)-1]), seen: map[string]bool{"": true}, room: maxTotalBytes}
+	for _, path := range hidden {
+		if path = RealPath(path); path != r.root && Within(r.root, path) {
+			r.hidden = append(r.hidden, path)
+		}
 	}
-	root := dirs[len(dirs)-1]
 	var sections []string
-	seen, room := map[string]bool{"": true}, maxTotalBytes
 	for _, dir := range dirs {
-		var here []string
-		for _, name := range instructionFiles {
-			path := findFile(dir, name)
-			text, err := readInside(root, path)
-			if err != nil {
-				return "", fmt.Errorf("reading the project's instructions: %w", err)
-			}
-			if seen[text] {
-				continue // often one file is a link to the other
-			}
-			seen[text] = true
-			if limit := min(room, maxFileBytes); len(text) > limit {
-				text = strings.ToValidUTF8(text[:limit], "") + "\n[Cut short here. Read the file for the rest.]"
-			}
-			room = max(0, room-len(text))
-			label, _ := filepath.Rel(root, path)
-			here = append(here, "# Instructions from "+filepath.ToSlash(label)+"\n\n"+text)
+		here, err := r.read(instructionPaths(RealPath(dir)))
+		if err != nil {
+			return "", fmt.Errorf("reading the project's instructions: %w", err)
 		}
 		sections = append(here, sections...)
 	}
 	return strings.Join(sections, "\n\n"), nil
 }
 
-// findFile returns the path of a file, in whatever letter case it was saved.
-func findFile(dir, name string) string {
-	path := filepath.Join(dir, filepath.FromSlash(name))
-	if exists(dir, name) {
-		return path
+// instructionPaths returns a directory's instruction files, in whatever letter case they were saved.
+func instructionPaths(dir string) (paths []string) {
+	for _, name := range instructionFiles {
+		folder, base := filepath.Split(filepath.Join(dir, filepath.FromSlash(name)))
+		entries, _ := os.ReadDir(folder) // most do not exist
+		for _, entry := range entries {
+			if strings.EqualFold(entry.Name(), base) {
+				paths = append(paths, filepath.Join(folder, entry.Name()))
+			}
+		}
 	}
-	entries, _ := os.ReadDir(filepath.Dir(path))
-	if i := slices.IndexFunc(entries, func(e fs.DirEntry) bool { return strings.EqualFold(e.Name(), filepath.Base(path)) }); i >= 0 {
-		return filepath.Join(filepath.Dir(path), entries[i].Name())
-	}
-	return path
+	return paths
 }
 
-// readInside reads a file, unless it is absent or really lies outside root.
-func readInside(root, path string) (string, error) {
+type instructionReader struct {
+	root   string
+	hidden []string
+	seen   map[string]bool // by text, since one file is often a link to another, or a copy
+	room   int
+}
+
+// read returns a section for each file, and then for what they import while there is room.
+func (r *instructionReader) read(paths []string) (sections []string, err error) {
+	queued := map[string]bool{}
+	for i, own := 0, len(paths); i < len(paths) && (i < own || r.room > 0); i++ {
+		text, err := r.text(paths[i])
+		if err != nil {
+			return nil, err
+		}
+		if r.seen[text] {
+			continue
+		}
+		r.seen[text] = true
+		text = r.fit(text)
+		label, _ := filepath.Rel(r.root, paths[i])
+		sections = append(sections, "# Instructions from "+filepath.ToSlash(label)+"\n\n"+text)
+		for _, name := range imports(text) {
+			if path := filepath.Join(filepath.Dir(paths[i]), name); !queued[path] {
+				queued[path], paths = true, append(paths, path)
+			}
+		}
+	}
+	return sections, nil
+}
+
+// fit cuts text to the room that is left, and takes that room.
+func (r *instructionReader) fit(text string) string {
+	if limit := min(r.room, maxFileBytes); len(text) > limit {
+		text = strings.ToValidUTF8(text[:limit], "") + "\n[Cut short here. Read the file for the rest.]"
+	}
+	r.room = max(0, r.room-len(text))
+	return text
+}
+
+// imports returns the Markdown files that text names as @PATH, outside code.
+func imports(text string) (names []string) {
+	codeOrImport := regexp.MustCompile("(?is)```.*?```|`[^`\n]*`|(?:^|\\s)@([^\\s`/~][^\\s`]*\\.md)\\b")
+	for _, match := range codeOrImport.FindAllStringSubmatch(text, -1) {
+		names = append(names, match[1])
+	}
+	return slices.DeleteFunc(names, func(name string) bool { return name == "" })
+}
+
+// text reads a file, unless it is absent, hidden or really lies outside the root.
+func (r *instructionReader) text(path string) (string, error) {
 	path, err := filepath.EvalSymlinks(path)
 	if errors.Is(err, fs.ErrPermission) {
 		return "", err
 	} else if err != nil {
 		return "", nil
 	}
-	if root, err = filepath.EvalSymlinks(root); err != nil {
-		return "", err
-	}
-	if relative, err := filepath.Rel(root, path); err != nil || !filepath.IsLocal(relative) {
+	if !Within(r.root, path) || slices.ContainsFunc(r.hidden, func(dir string) bool { return Within(dir, path) }) {
 		return "", nil
 	}
 	text, err := readText(path, 2*maxFileBytes+2)
-	return strings.TrimSpace(strings.ReplaceAll(text, "\r\n", "\n")), err
+	return strings.TrimSpace(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)), err
 }

@@ -1,5 +1,5 @@
-// Package project learns what a project says about itself: how its tests are
-// run, and its instructions for agents.
+// Package project learns what a project says about itself: where it ends, how
+// its tests are run, and its instructions for agents.
 package project
 
 import (
@@ -10,6 +10,16 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
+
+// UpToRoot returns dir and the directories above it, up to the root of its
+// repository. Outside a repository it returns dir alone.
+func UpToRoot(dir string) []string {
+	dirs, inRepository := lineage(dir)
+	if !inRepository {
+		return dirs[:1]
+	}
+	return dirs
+}
 
 // lineage returns dir and the directories above it, up to the root of its
 // repository. Outside a repository inRepository is false and the list stops
@@ -34,6 +44,20 @@ func lineage(dir string) (dirs []string, inRepository bool) {
 		}
 		dir = parent
 	}
+}
+
+// RealPath resolves the links in a path that exists, and leaves any other as it is.
+func RealPath(path string) string {
+	if real, err := filepath.EvalSymlinks(path); err == nil {
+		return real
+	}
+	return path
+}
+
+// Within reports whether path is dir or lies beneath it.
+func Within(dir, path string) bool {
+	relative, err := filepath.Rel(dir, path)
+	return err == nil && filepath.IsLocal(relative)
 }
 
 func exists(dir, name string) bool {

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"github.com/fixpoint/fixpoint/internal/project"
 	"github.com/fixpoint/fixpoint/internal/testenv"
@@ -49,6 +50,9 @@ func TestTestCommand(t *testing.T) {
 		{files{"package.json": `{"packageManager": "yarn@4", "scripts": {"test": "jest"}}`}, "", "yarn", "yarn test"},
 		{files{"tests/test_a.py": pytestStyle, ".venv/bin/python": ""}, "tests", "", "cd .. && .venv/bin/python -m pytest"},
 		{files{"tests/test_a.py": pytestStyle, "uv.lock": ""}, "", "uv", "uv run python -m pytest"},
+		{files{"sub/test_a.py": pytestStyle, "venv/bin/python": ""}, "sub", "", "pytest"},
+		{files{"sub/test_a.py": pytestStyle, "venv/bin/python": "", "venv/bin/pytest": ""}, "sub", "", "../venv/bin/python -m pytest"},
+		{files{"sub/test_a.py": unittestCase, ".venv/bin/python": "", "sub/venv/bin/python": ""}, "sub", "", "venv/bin/python -m unittest discover -v"},
 		{files{"test_a.py": pytestStyle}, "", "", "pytest"},
 		{files{"tests/test_a.py": unittestCase}, "", "", "python3 -m unittest discover -v -s tests"},
 		{files{"manage.py": "", "shop/tests.py": unittestCase}, "", "", "python3 manage.py test"},
@@ -110,7 +114,7 @@ func TestNothingAboveTheRepositoryIsRead(t *testing.T) {
 
 func TestInstructionsRunFromTheRootDown(t *testing.T) {
 	dir := repository(t, files{
-		"CLAUDE.md": "\uFEFFroot\r\nrules\r\n", "AGENTS.md": "root\nrules", "sub/agents.md": "\xff\xfes\x00u\x00b\x00", "sub/dir/CLAUDE.md": "deeper", "sub/CLAUDE.md/x": "",
+		"CLAUDE.md": "\uFEFFroot\r\nrules\r\n", "AGENTS.md": "root\rrules", "sub/agents.md": "\xff\xfes\x00u\x00b\x00", "sub/dir/CLAUDE.md": "deeper", "sub/CLAUDE.md/x": "",
 	})
 	got, err := project.Instructions(filepath.Join(dir, "sub"))
 	if want := "# Instructions from CLAUDE.md\n\nroot\nrules\n\n# Instructions from sub/agents.md\n\nsub"; err != nil || !strings.EqualFold(got, want) {
@@ -124,4 +128,47 @@ func TestLongInstructionsKeepTheNearest(t *testing.T) {
 	if err != nil || len(got) > 100<<10 || !strings.HasSuffix(got, "nearest") || !strings.Contains(got, "Cut short") {
 		t.Errorf("got %d bytes, %v", len(got), err)
 	}
+}
+
+func TestInstructionsTakeInWhatTheyImport(t *testing.T) {
+	dir := t.TempDir()
+	testenv.WriteFiles(t, dir, files{"outside.md": "unwanted", "repo/.git": ""})
+	testenv.WriteFiles(t, filepath.Join(dir, "repo"), files{
+		"CLAUDE.md":       "@docs/style.md, @../outside.md @missing.md @.env me@a.md `@a.md`\n```\n@a.md\n```\n",
+		"CLAUDE.local.md": "my own", "AGENTS.md": "for all",
+		"docs/style.md": "tabs; see @naming.md.", "docs/naming.md": "short names @style.md @../CLAUDE.md",
+		"a.md": "unwanted", ".env": "unwanted",
+	})
+	got, err := project.Instructions(filepath.Join(dir, "repo"))
+	if err != nil || strings.Contains(got, "unwanted") {
+		t.Fatalf("got %q, %v", got, err)
+	}
+	for _, want := range []string{"my own", "for all", "from docs/style.md\n\ntabs", "from docs/naming.md\n\nshort names"} {
+		if strings.Count(got, want) != 1 {
+			t.Errorf("%q is not once in %q", want, got)
+		}
+	}
+}
+
+func TestOneSpellingOfTheNameDoesNotHideAnother(t *testing.T) {
+	dir := repository(t, files{"claude.md": "first", "CLAUDE.md": "second"})
+	got, err := project.Instructions(dir)
+	for _, name := range []string{"claude.md", "CLAUDE.md"} { // on some systems they are one file
+		if want, _ := os.ReadFile(filepath.Join(dir, name)); err != nil || !strings.Contains(got, string(want)) {
+			t.Errorf("%s is missing from %q, %v", name, got, err)
+		}
+	}
+}
+
+func FuzzInstructions(f *testing.F) {
+	f.Add("@CLAUDE.md @../outside.md `@a.md`\r```\xff")
+	dir := f.TempDir()
+	testenv.WriteFiles(f, dir, files{"outside.md": "unwanted", "repo/.git": ""})
+	f.Fuzz(func(t *testing.T, text string) {
+		testenv.WriteFiles(t, dir, files{"repo/CLAUDE.md": text})
+		got, err := project.Instructions(filepath.Join(dir, "repo"))
+		if err != nil || !utf8.ValidString(got) || strings.Count(got, "unwanted") > strings.Count(text, "unwanted") {
+			t.Errorf("got %q, %v", got, err)
+		}
+	})
 }

@@ -25,11 +25,11 @@ func (s site) python() detection {
 	if configured == "" {
 		d.evidence = tests[0]
 	}
-	python := cmp.Or(s.nearest(".venv/bin/python"), s.nearest("venv/bin/python"))
 	needsPytest := configured != "" || slices.ContainsFunc(tests, func(file string) bool {
 		text := s.text(file)
 		return strings.Contains(text, "pytest") || !strings.Contains(text, "TestCase")
 	})
+	python := s.virtualPython(needsPytest)
 	switch {
 	case s.has("manage.py") && configured == "":
 		d.command = cmp.Or(python, systemPython()) + " manage.py test"
@@ -49,6 +49,20 @@ func (s site) python() detection {
 		}
 	}
 	return d
+}
+
+// virtualPython returns the interpreter of the nearest virtual environment. One
+// further up may be another project's, so it must have what the tests need.
+func (s site) virtualPython(needsPytest bool) string {
+	for depth := range len(s.above) + 1 {
+		for _, name := range []string{".venv", "venv"} {
+			bin := strings.Repeat("../", depth) + name + "/bin/"
+			if s.has(bin+"python") && (depth == 0 || !needsPytest || s.has(bin+"pytest")) {
+				return bin + "python"
+			}
+		}
+	}
+	return ""
 }
 
 // isPythonRoot tells a project from its own tests directory or one of its packages.

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+
+	"github.com/fixpoint/fixpoint/internal/project"
 )
 
 // files is what the file tools can reach. A path is first resolved, to decide
@@ -49,7 +51,7 @@ func openFiles(o Options) (*files, error) {
 	for _, path := range o.Readable {
 		// What lies in the work directory is readable already, and may be a
 		// link that an earlier round's model made.
-		if path = absolute(dir, path); !within(dir, path) && !within(work, path) {
+		if path = absolute(dir, path); !project.Within(dir, path) && !project.Within(work, path) {
 			f.addZone(realPath(path))
 		}
 	}
@@ -81,7 +83,7 @@ func (f *files) work() zone { return f.zones[0] }
 func (f *files) toRead(path string) (place, error) {
 	real := realPath(absolute(f.work().path, path))
 	for _, z := range f.zones {
-		if within(z.path, real) {
+		if project.Within(z.path, real) {
 			if f.denied(real) {
 				return place{}, fmt.Errorf("%s is closed to tools", path)
 			}
@@ -109,7 +111,7 @@ func (f *files) toWrite(path string) (place, error) {
 // denied reports whether a real path is closed. A zone inside a denied directory stays open.
 func (f *files) denied(real string) bool {
 	return slices.ContainsFunc(f.deny, func(deny string) bool {
-		return within(deny, real) && !slices.ContainsFunc(f.zones, func(z zone) bool { return within(deny, z.path) && within(z.path, real) })
+		return project.Within(deny, real) && !slices.ContainsFunc(f.zones, func(z zone) bool { return project.Within(deny, z.path) && project.Within(z.path, real) })
 	})
 }
 
@@ -187,10 +189,4 @@ func realPath(path string) string {
 		return resolve(filepath.Clean(target))
 	}
 	return resolve(path)
-}
-
-// within reports whether path is dir or lies beneath it.
-func within(dir, path string) bool {
-	name, err := filepath.Rel(dir, path)
-	return err == nil && filepath.IsLocal(name)
 }

@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/fixpoint/fixpoint/internal/config"
+	"github.com/fixpoint/fixpoint/internal/project"
 )
 
 // Variable is the environment variable that, set to 1, trusts every project.
@@ -36,7 +37,7 @@ func GrantCheck(stateDir, dir, command string) error {
 }
 
 func checkPath(stateDir, dir, command string) string {
-	digest := sha256.Sum256(fmt.Appendf(nil, "check %q %q\n", realPath(dir), command))
+	digest := sha256.Sum256(fmt.Appendf(nil, "check %q %q\n", project.RealPath(dir), command))
 	return filepath.Join(stateDir, "trust", fmt.Sprintf("%x", digest))
 }
 
@@ -65,19 +66,12 @@ func grantPath(stateDir string, f *config.File) string {
 	digest := sha256.New()
 	for _, name := range slices.Sorted(maps.Keys(f.MCP)) {
 		server := f.MCP[name]
-		fmt.Fprintf(digest, "server %q %q %q\n", realPath(server.Dir()), name, server.Digest)
+		fmt.Fprintf(digest, "server %q %q %q\n", project.RealPath(server.Dir()), name, server.Digest)
 	}
 	if local := slices.Concat(describeTools(f), describeSandbox(f)); len(local) > 0 {
-		fmt.Fprintf(digest, "project %q %q\n", realPath(f.Dir), local)
+		fmt.Fprintf(digest, "project %q %q\n", project.RealPath(f.Dir), local)
 	}
 	return filepath.Join(stateDir, "trust", fmt.Sprintf("%x", digest.Sum(nil)))
-}
-
-func realPath(dir string) string {
-	if real, err := filepath.EvalSymlinks(dir); err == nil {
-		return real
-	}
-	return dir
 }
 
 // Describe lists what needs trust, one line each, safe to print on a terminal.
@@ -87,7 +81,7 @@ func Describe(f *config.File) []string {
 
 func describeServers(f *config.File) (lines []string) {
 	for _, name := range slices.Sorted(maps.Keys(f.MCP)) {
-		server := f.MCP[name]
+		server, _ := f.MCP[name].AsWritten() // one that has changed will not be started
 		line := "MCP server " + show(name)
 		switch {
 		case server.Command != "":
@@ -169,10 +163,9 @@ func outsideDocs(f *config.File) []string {
 	return slices.DeleteFunc(paths, func(path string) bool {
 		base := root
 		if real, err := filepath.EvalSymlinks(path); err == nil {
-			base, path = realPath(root), real
+			base, path = project.RealPath(root), real
 		}
-		relative, err := filepath.Rel(base, path)
-		return err == nil && filepath.IsLocal(relative)
+		return project.Within(base, path)
 	})
 }
 
