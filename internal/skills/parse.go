@@ -64,7 +64,7 @@ func parse(text, folder string) (skill Skill, body string, err error) {
 	if err != nil {
 		return skill, "", err
 	}
-	fields, err := parseYAML(front)
+	fields, source, err := parseYAML(front)
 	if err != nil {
 		return skill, "", err
 	}
@@ -79,12 +79,13 @@ func parse(text, folder string) (skill Skill, body string, err error) {
 	case skill.Description == "":
 		return skill, "", errors.New("it needs a description, as text, that says when to use it")
 	}
-	skill.Verify, err = verifyCommand(fields)
+	skill.Manual = strings.EqualFold(field(fields, "disable-model-invocation").Value, "true")
+	skill.Verify, err = verifyCommand(fields, source)
 	return skill, strings.TrimSpace(body), err
 }
 
 // verifyCommand refuses a command that it cannot read, so that a check never goes missing in silence.
-func verifyCommand(fields *yaml.Node) (string, error) {
+func verifyCommand(fields *yaml.Node, source string) (string, error) {
 	metadata := field(fields, "metadata")
 	verify := field(metadata, "verify")
 	switch {
@@ -94,8 +95,21 @@ func verifyCommand(fields *yaml.Node) (string, error) {
 		return "", nil
 	case verify.Kind != yaml.ScalarNode || verify.ShortTag() == "!!null" || strings.TrimSpace(verify.Value) == "":
 		return "", fmt.Errorf("line %d: metadata.verify must be one command; put it in quotes", verify.Line)
+	case lostItsStart(verify, source):
+		return "", fmt.Errorf("line %d: YAML would drop the start of metadata.verify; put it in quotes", verify.Line)
 	}
 	return strings.TrimSpace(verify.Value), nil
+}
+
+// lostItsStart spots a shell's ! or &> that was read as a tag or an anchor.
+func lostItsStart(value *yaml.Node, source string) bool {
+	lines := strings.Split(source, "\n")
+	if value.Line < 1 || value.Line > len(lines) {
+		return false
+	}
+	line := []rune(lines[value.Line-1])
+	written := string(line[max(0, min(value.Column-1, len(line))):])
+	return strings.HasPrefix(written, "!") && !strings.HasPrefix(written, "!!") || strings.HasPrefix(written, "&>")
 }
 
 // splitFrontMatter keeps the front matter's place, so that errors give the file's line numbers.
@@ -119,18 +133,19 @@ func splitFrontMatter(text string) (front, body string, err error) {
 	return "", "", errors.New("it needs front matter between two lines of ---")
 }
 
-func parseYAML(front string) (*yaml.Node, error) {
-	front = quoteNegation(strings.ReplaceAll(front, "\u00a0", " ")) // as pasted from a web page
+// parseYAML also returns the text that it came to read.
+func parseYAML(front string) (fields *yaml.Node, source string, err error) {
+	source = quoteNegation(strings.ReplaceAll(front, "\u00a0", " ")) // as pasted from a web page
 	var document yaml.Node
-	if err := yaml.Unmarshal([]byte(front), &document); err != nil {
-		if yaml.Unmarshal([]byte(mend(front)), &document) != nil {
-			return nil, fmt.Errorf("its front matter is not valid: %w", err)
+	if err := yaml.Unmarshal([]byte(source), &document); err != nil {
+		if source = mend(source); yaml.Unmarshal([]byte(source), &document) != nil {
+			return nil, "", fmt.Errorf("its front matter is not valid: %w", err)
 		}
 	}
 	if len(document.Content) == 0 {
-		return &document, nil
+		return &document, source, nil
 	}
-	return document.Content[0], nil
+	return document.Content[0], source, nil
 }
 
 // mend repairs what other agents tolerate: indentation by tabs, and an unquoted

@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/fixpoint/fixpoint/internal/project"
 )
 
 // maxSkills bounds what skills add to every prompt.
@@ -21,6 +23,7 @@ type Skill struct {
 	Verify      string // the command of a verification skill, from metadata.verify
 	Dir         string
 	Project     bool // it came with the project, not from the user's home
+	Manual      bool // it is for the user to name, so the model is not offered it
 }
 
 // A List holds skills by name, in order.
@@ -30,7 +33,7 @@ type List []Skill
 // to the root of its repository, and in home. Of two skills with one name the
 // first found is kept. Each warning names a file that was left out, and why.
 func Find(projectDir, home string) (list List, warnings []string) {
-	for _, base := range append(projectDirs(projectDir), home) {
+	for _, base := range append(project.UpToRoot(projectDir), home) {
 		for _, dir := range skillDirs(base) {
 			file := skillFile(dir)
 			if file == "" {
@@ -52,23 +55,6 @@ func Find(projectDir, home string) (list List, warnings []string) {
 		}
 	}
 	return list.sorted(), warnings
-}
-
-// projectDirs returns dir and, inside a repository, its parents up to the root.
-func projectDirs(dir string) []string {
-	if dir == "" {
-		return nil
-	}
-	dir, _ = filepath.Abs(dir)
-	for dirs := []string{dir}; ; dirs = append(dirs, dir) {
-		if _, err := os.Lstat(filepath.Join(dir, ".git")); err == nil {
-			return dirs
-		}
-		if dir == filepath.Dir(dir) {
-			return dirs[:1]
-		}
-		dir = filepath.Dir(dir)
-	}
 }
 
 func skillDirs(base string) []string {
@@ -130,13 +116,14 @@ func (l List) Dirs() []string {
 
 // Prompt returns the part of a system prompt that offers the skills, or "" if there are none.
 func (l List) Prompt() string {
-	if len(l) == 0 {
+	var offered strings.Builder
+	for _, skill := range l {
+		if !skill.Manual {
+			fmt.Fprintf(&offered, "- %s: %s\n", skill.Name, skill.Description)
+		}
+	}
+	if offered.Len() == 0 {
 		return ""
 	}
-	var prompt strings.Builder
-	prompt.WriteString("These skills hold instructions for particular tasks. When one fits, load it with the skill tool before you start.\n")
-	for _, skill := range l {
-		fmt.Fprintf(&prompt, "- %s: %s\n", skill.Name, skill.Description)
-	}
-	return prompt.String()
+	return "These skills hold instructions for particular tasks. When one fits, load it with the skill tool before you start.\n" + offered.String()
 }

@@ -53,7 +53,7 @@ func TestWaysOfSaving(t *testing.T) {
 			if len(list) != 1 || len(warnings) != 0 {
 				t.Fatalf("found %v, warnings %q", list, warnings)
 			}
-			want := Skill{"release", "Cut a release, déjà vu or 初めて", "./check.sh --all", list[0].Dir, true}
+			want := Skill{"release", "Cut a release, déjà vu or 初めて", "./check.sh --all", list[0].Dir, true, false}
 			if list[0] != want {
 				t.Errorf("got %+v, want %+v", list[0], want)
 			}
@@ -167,4 +167,20 @@ func FuzzParse(f *testing.F) {
 			t.Errorf("got %+v with body %q", skill, body)
 		}
 	})
+}
+
+func TestASkillForTheUserToNameIsNotOffered(t *testing.T) {
+	list, _ := findOne(t, "SKILL.md", strings.Replace(sample, "metadata:", "disable-model-invocation: true\nmetadata:", 1))
+	if _, found := list.Get("release"); !found || list.Prompt() != "" {
+		t.Errorf("found %v, and the prompt is %q", list, list.Prompt())
+	}
+}
+
+func TestACheckIsNeverReadAsItsOpposite(t *testing.T) {
+	for _, metadata := range []string{" {verify: ! grep x}", "\n  verify:\n    ! grep x", "\n  \"verify\": ! grep x", "\n  verify: &> log make"} {
+		list, warnings := findOne(t, "SKILL.md", "---\ndescription: d\nmetadata:"+metadata+"\n---\n")
+		if len(list) != 0 || len(warnings) != 1 || !strings.Contains(warnings[0], "put it in quotes") {
+			t.Errorf("%q: found %v, warnings %q", metadata, list, warnings)
+		}
+	}
 }
