@@ -68,6 +68,8 @@ type Request struct {
 	// Both may be nil, and neither is called concurrently with itself.
 	Progress func(line string)
 	Spent    func(event.Spend) error
+	// QuietReply keeps the reply's text out of Progress, for a caller that shows it.
+	QuietReply bool
 }
 
 func (r Request) readOnly() bool {

@@ -31,6 +31,7 @@ type call struct {
 	stderr *proc.Capture
 
 	progressMu sync.Mutex // stdout and stderr arrive on their own goroutines
+	unshown    string     // what the agent said last, under QuietReply
 	stop       context.CancelFunc
 	spendErr   error
 }
@@ -74,14 +75,25 @@ func (c *call) environment() []string {
 }
 
 func (c *call) progress(text string) {
-	if c.Progress == nil {
+	c.progressMu.Lock()
+	defer c.progressMu.Unlock()
+	for _, text := range []string{c.unshown, text} {
+		if line := oneLine(text, maxProgressLine); line != "" && c.Progress != nil {
+			c.Progress(line)
+		}
+	}
+	c.unshown = ""
+}
+
+// say shows the agent's words. Under QuietReply they wait until something
+// follows, since they may be the reply.
+func (c *call) say(text string) {
+	if !c.QuietReply {
+		c.progress(text)
 		return
 	}
-	if line := oneLine(text, maxProgressLine); line != "" {
-		c.progressMu.Lock()
-		defer c.progressMu.Unlock()
-		c.Progress(line)
-	}
+	c.progress("")
+	c.unshown = text
 }
 
 // spend reports spend, and ends the program if the caller refuses it. What was

@@ -43,7 +43,7 @@ func askClaude(ctx context.Context, req Request) (reply Reply, worked bool, err 
 
 // withInstructions adds the CLAUDE.md that Claude Code leaves out with an untrusted project's settings.
 func withInstructions(req Request) (prompt string, err error) {
-	newCall(req).progress("this project is not trusted, so its MCP servers and Claude settings are off; see `fixpoint doctor`")
+	newCall(req).progress("not trusted: MCP servers and Claude settings are off; `fixpoint chat --agent claude` asks")
 	instructions, err := project.Instructions(req.Dir)
 	if instructions == "" {
 		return req.Prompt, err
@@ -228,7 +228,7 @@ func (s *claudeStream) show(e claudeEvent) {
 			s.progress(block.Name + " " + strings.TrimPrefix(block.Input.String(), s.Dir+string(filepath.Separator)))
 		case block.Type == "text" && e.Parent == "" && e.Message.Model != syntheticModel:
 			s.text = block.Text
-			s.progress(block.Text)
+			s.say(block.Text)
 		}
 	}
 }

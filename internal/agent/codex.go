@@ -58,11 +58,11 @@ func writeSchema(schema json.RawMessage) (path string, err error) {
 
 // codexArgs puts the sandbox before "resume", after which Codex rejects it.
 func codexArgs(req Request, past session, schemaPath string) []string {
-	sandbox := "workspace-write"
+	args := []string{Codex, "exec", "-s", "workspace-write", "--skip-git-repo-check"}
 	if req.readOnly() {
-		sandbox = "read-only"
+		// The maker can edit AGENTS.md, so a judge is not given it.
+		args = []string{Codex, "exec", "-c", "project_doc_max_bytes=0", "-s", "read-only", "--skip-git-repo-check"}
 	}
-	args := []string{Codex, "exec", "-s", sandbox, "--skip-git-repo-check"}
 	if req.Model != "" {
 		args = append(args, "--model", req.Model)
 	}
@@ -153,7 +153,7 @@ func (s *codexStream) complete(item codexItem) {
 	}
 	if item.Type == "agent_message" {
 		s.text = item.Text
-		s.progress(item.Text)
+		s.say(item.Text)
 	}
 	for _, change := range item.Changes {
 		s.progress(change.Kind + " " + strings.TrimPrefix(change.Path, s.Dir+string(filepath.Separator)))

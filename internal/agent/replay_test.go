@@ -302,3 +302,27 @@ func FuzzEvents(f *testing.F) {
 		}
 	})
 }
+
+func TestAQuietReplyLeavesOutOnlyTheLastWords(t *testing.T) {
+	claudeSays := func(text string) string {
+		return `{"type":"assistant","message":{"content":[{"type":"text","text":"` + text + `"}]}}` + "\n"
+	}
+	codexSays := func(text string) string {
+		return `{"type":"item.completed","item":{"type":"agent_message","text":"` + text + `"}}` + "\n"
+	}
+	for name, output := range map[string]string{
+		Claude:                             claudeSays("Looking.") + claudeSays("Found.") + `{"type":"result","result":"Found."}`,
+		Codex:                              codexSays("Looking.") + codexSays("Found.") + `{"type":"turn.completed"}`,
+		"echo Looking. >&2; printf Found.": "",
+	} {
+		req, seen := newRequest(t)
+		req.QuietReply = true
+		if output != "" {
+			newStandIn(t, &req, name, play{output: output})
+		}
+		reply, err := New(name).Ask(t.Context(), req)
+		if err != nil || reply.Text != "Found." || !slices.Equal(seen.lines, []string{"Looking."}) {
+			t.Errorf("%s: reply %q, progress %q, error %v", name, reply.Text, seen.lines, err)
+		}
+	}
+}

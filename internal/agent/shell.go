@@ -21,6 +21,9 @@ func (s shell) Ask(ctx context.Context, req Request) (Reply, error) {
 	show := func(line []byte) { c.progress(string(line)) }
 	outLines := &lineWriter{limit: 16 * maxProgressLine, handle: show}
 	errLines := &lineWriter{limit: 16 * maxProgressLine, handle: show}
+	if req.QuietReply {
+		outLines.handle = func([]byte) {}
+	}
 	stdout := proc.NewCapture(maxText)
 	exitCode, err := c.run(ctx, proc.Shell(string(s)), io.MultiWriter(stdout, outLines), io.MultiWriter(c.stderr, errLines))
 	outLines.flush()
