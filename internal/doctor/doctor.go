@@ -10,10 +10,10 @@ import (
 	"net/url"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 
-	sdkconfig "github.com/anthropics/anthropic-sdk-go/v2/config"
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/fixpoint/fixpoint/internal/agent"
@@ -21,6 +21,7 @@ import (
 	"github.com/fixpoint/fixpoint/internal/journal"
 	"github.com/fixpoint/fixpoint/internal/journal/sqldb"
 	"github.com/fixpoint/fixpoint/internal/sandbox"
+	"github.com/fixpoint/fixpoint/internal/skills"
 	"github.com/fixpoint/fixpoint/internal/trust"
 )
 
@@ -53,7 +54,7 @@ func Examine(ctx context.Context, dir string) Report {
 	file, err := config.Load(dir)
 	makers, named := agentsOf(file)
 	checks := []Check{
-		checkKey(makers), checkGit(ctx), checkSandbox(), checkAgents(named), checkStore(ctx), checkConfig(file, err),
+		checkKey(makers), checkGit(ctx), checkSandbox(), checkAgents(named), checkStore(ctx), checkConfig(dir, file, err),
 	}
 	failed := slices.ContainsFunc(checks, func(c Check) bool { return c.Status == Fail })
 	return Report{OK: !failed, Checks: checks}
@@ -84,15 +85,12 @@ func checkKey(makers []string) Check {
 			return Check{name, Fail, "ANTHROPIC_BASE_URL is not a URL", "start it with https:// or http://, or unset it"}
 		}
 	}
-	for _, variable := range []string{"ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_FEDERATION_RULE_ID"} {
+	for _, variable := range []string{"ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"} {
 		if value := os.Getenv(variable); strings.ContainsAny(value, " \t\r\n\"'") {
 			return Check{name, Fail, variable + " holds a space, a line break or a quote", "set it to the value alone"}
 		} else if value != "" {
 			return Check{name, OK, variable + " is set (not tried)", ""}
 		}
-	}
-	if _, err := sdkconfig.LoadConfig(); err == nil {
-		return Check{name, OK, "an Anthropic profile is set up (not tried)", ""}
 	}
 	status := Warn
 	if slices.Contains(makers, "") || len(makers) == 0 && agent.Check(agent.Claude) != nil && agent.Check(agent.Codex) != nil {
@@ -164,10 +162,10 @@ func checkStore(ctx context.Context) Check {
 	return Check{name, OK, location, ""}
 }
 
-func checkConfig(file *config.File, loadErr error) Check {
+func checkConfig(dir string, file *config.File, loadErr error) Check {
 	const name = "config"
 	if loadErr != nil {
-		return Check{name, Fail, loadErr.Error(), "mend the file; docs/configuration.md lists the keys"}
+		return Check{name, Fail, loadErr.Error(), "mend the file"}
 	}
 	check := Check{name, OK, cmp.Or(file.Path, "no fixpoint.yaml, and none is needed; `fixpoint init` writes one"), ""}
 	warn := func(detail, fix string) {
@@ -178,14 +176,30 @@ func checkConfig(file *config.File, loadErr error) Check {
 	if len(file.Warnings) > 0 {
 		warn(strings.Join(file.Warnings, "\n"), "mend .mcp.json")
 	}
+	if missing := missingDocs(file); len(missing) > 0 {
+		warn("docs that do not exist: "+strings.Join(missing, ", "), "give a path from "+file.Dir+", or a URL that starts with https://")
+	}
+	home, _ := os.UserHomeDir()
+	if _, faults := skills.Find(dir, home); len(faults) > 0 {
+		warn(strings.Join(faults, "\n"), "mend or remove those skills")
+	}
 	if unset := unsetVariables(file); len(unset) > 0 {
 		warn(strings.Join(unset, "\n"), "set those variables where Fixpoint runs")
 	}
 	if stateDir, err := journal.StateDir(""); err == nil && !trust.Trusted(stateDir, file) {
 		warn("not yet trusted: "+strings.Join(trust.Describe(file), "; "),
-			"answer yes when a loop asks on a terminal, or set "+trust.Variable+"=1")
+			"answer yes when `fixpoint chat` asks on a terminal (add --agent claude if you have no key), or set "+trust.Variable+"=1")
 	}
 	return check
+}
+
+func missingDocs(file *config.File) []string {
+	paths, _ := file.DocSources()
+	return slices.DeleteFunc(paths, func(path string) bool {
+		matches, _ := filepath.Glob(path)
+		_, err := os.Stat(path)
+		return err == nil || len(matches) > 0
+	})
 }
 
 func unsetVariables(file *config.File) (problems []string) {
