@@ -53,7 +53,7 @@ func TestChatRunsGoalsAndLoops(t *testing.T) {
 	p := newProject(t, answerProject)
 	goal := `/goal don't guess --check ./check.sh --agent 'cat > "$OUT/prompt"; echo 42 > answer.txt'`
 	server := p.model(fixpointtest.Text("I see."))
-	p.piped(goal+"\n/loop 1s keep it so --check ./check.sh --count 1\n/goal\n/usage\nwell?\n/undo\n", "chat").exits(0).says("converged", "The loop is over", "goal, run ")
+	p.piped(goal+"\n/loop 1s\tkeep it so --check ./check.sh --count 1\n/goal\n/usage\nwell?\n/undo\n", "chat").exits(0).says("converged", "The loop is over", "goal, run ")
 	contains(t, p.read("$OUT/prompt"), "don't guess\n")
 	contains(t, server.Requests()[0].Prompt(), "converged", "well?")
 	p.holds("answer.txt", "41\n")
@@ -83,5 +83,21 @@ func TestCtrlCInterruptsTheTurnAndKeepsTheChat(t *testing.T) {
 	<-request.Reached()
 	p.must(c.Process.Signal(os.Interrupt))
 	c.wait().exits(0).says("Interrupted", "Still here.")
-	contains(t, server.Requests()[2].Body, "first", "second", "third")
+	contains(t, server.Requests()[2].Body, "first", "second", "interrupted your last turn", "third")
+}
+
+func TestFlagsThatMeanNothingAreSaidTo(t *testing.T) {
+	p := newProject(t, nil)
+	if help := p.run("chat", "--help").stdout; strings.Contains(help, "--setup") || strings.Contains(help, "--worktree") {
+		t.Errorf("the help lists what a chat cannot use:\n%s", help)
+	}
+	p.piped("hello\n", "chat", "--agent", "true", "--setup", "touch set").exits(0).says("--setup has no effect")
+	p.run("chat", "--agent", "true", "--worktree").exits(2).says("/goal TASK --worktree")
+	p.run("chat", "hello").exits(2).says("fixpoint run")
+	p.run("run", "hello", "--agent", "true", "--setup", "touch set", "--judge-agent", "false").exits(0).
+		says("--setup has no effect without --worktree", "--judge-agent has no effect without --judge")
+	p.sh("test ! -e set")
+	if r := p.run("run", "hello", "--agent", "true", "--setup", "true", "--worktree").exits(0); strings.Contains(r.stderr, "no effect") {
+		t.Errorf("with a worktree:\n%s", r.stderr)
+	}
 }

@@ -33,3 +33,7 @@ loops:
 	p.write(files{"fixpoint.yaml": "loops:\n  a:\n    task: x\n    max_round: 3\n"})
 	p.run("lint").exits(2).says("fixpoint.yaml:4", "max_rounds")
 }
+
+func TestLintSaysThatAGoalWithNoConditionWillNotStart(t *testing.T) {
+	newProject(t, nil).run("lint").exits(0).says("will not start without --check")
+}

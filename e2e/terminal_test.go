@@ -4,6 +4,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -94,4 +95,23 @@ func TestRunOnATerminalAsksBeforeASkillsCheck(t *testing.T) {
 	s.after("to deny]", "y", "Enter")
 	s.after("status 0")
 	contains(t, s.tmux("capture-pane", "-p"), "Fixed.", "converged")
+}
+
+func TestClaudeCodeGetsTheProjectsServersOnceTheyAreTrusted(t *testing.T) {
+	p := newProject(t, files{".mcp.json": `{"mcpServers": {"x": {"command": "true"}}}`})
+	p.fakeAgent("claude", `echo '{"type":"result","result":"Hello."}'`)
+	const ask = `"$FIXPOINT" run hello --agent claude`
+	s := p.pane(ask + "; echo again; read line; " + ask + "; " + ask)
+	s.after("to deny]", "n", "Enter")
+	s.after("again", "Enter")
+	s.after("to deny]", "y", "Enter")
+	s.after("status 0")
+	contains(t, s.tmux("capture-pane", "-p"), "MCP server x runs: true")
+	var restricted []bool
+	for call := range strings.Lines(p.read("$OUT/calls")) {
+		restricted = append(restricted, strings.Contains(call, "--strict-mcp-config"))
+	}
+	if !slices.Equal(restricted, []bool{true, false, false}) {
+		t.Errorf("the calls were:\n%s", p.read("$OUT/calls"))
+	}
 }

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"context"
 	"fmt"
 	"net"
 	"net/http"
@@ -8,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/fixpoint/fixpoint/fixpointtest"
 	"github.com/fixpoint/fixpoint/internal/testenv"
@@ -138,6 +141,42 @@ func TestMCPServersBecomeTools(t *testing.T) {
 	contains(t, results(server, 3)[0].Text, "from the filesystem server")
 }
 
+func TestAnMCPServerOverHTTP(t *testing.T) {
+	type item struct {
+		Name string `json:"name"`
+	}
+	stock := mcp.NewServer(&mcp.Implementation{Name: "stock"}, nil)
+	mcp.AddTool(stock, &mcp.Tool{Name: "count", Description: "Count an item"}, func(_ context.Context, _ *mcp.CallToolRequest, in item) (*mcp.CallToolResult, any, error) {
+		return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: "7 " + in.Name + " for " + token}}}, nil, nil
+	})
+	handler := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return stock }, nil)
+	site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("Authorization") != "Bearer "+token {
+			http.Error(w, "who are you?", http.StatusUnauthorized)
+			return
+		}
+		handler.ServeHTTP(w, r)
+	}))
+	t.Cleanup(site.Close)
+	p := newProject(t, files{
+		".mcp.json":     `{"mcpServers": {"stock": {"type": "http", "url": "` + site.URL + `", "headers": {"Authorization": "Bearer ${STOCK_TOKEN}"}}}}`,
+		"fixpoint.yaml": "mcp: {anonymous: {url: '" + site.URL + "'}}\n",
+	})
+	p.env = append(p.env, trusted, "STOCK_TOKEN="+token)
+	count := fixpointtest.ToolUse("stock__count", item{"nails"})
+	server := p.model(count, fixpointtest.Func(func(fixpointtest.Request) fixpointtest.Reply {
+		site.Listener.Close()
+		site.CloseClientConnections()
+		return count
+	}), fixpointtest.Text("Seven."))
+	r := p.run("run", "how many nails?").exits(0).says("Seven.", "MCP server anonymous is left out", "Unauthorized")
+	contains(t, results(server, 1)[0].Text, "7 nails")
+	if gone := results(server, 2)[0]; !gone.IsError {
+		t.Errorf("a server that is gone answered %q", gone.Text)
+	}
+	p.keptSecret(token, r, server)
+}
+
 func TestAFreshCloneStartsNothing(t *testing.T) {
 	for name, content := range map[string]files{
 		"a server": {".mcp.json": `{"mcpServers": {"x": {"command": "touch", "args": ["started"]}}}`},
@@ -193,6 +232,44 @@ func TestTheSandboxRefusesWhatNoSandboxAllows(t *testing.T) {
 	}
 }
 
+func TestWithoutASandboxEachCommandNeedsApproval(t *testing.T) {
+	p := newProject(t, nil)
+	p.env = append(p.env, "TMPDIR="+p.outside+"/missing") // no level works without a temporary directory
+	p.run("doctor").says("no sandbox is available")
+	done := fixpointtest.Text("Done.")
+	server := p.model(bash("touch approved"), bash("touch denied"), done, bash("touch unasked"), done)
+
+	id := p.run("run", "go", "--json").exits(4).says("each command will need approval").ID
+	p.sh("test ! -e approved")
+	p.run("approve", id).exits(0).says("touch approved")
+	p.run("resume", id).exits(4)
+	p.run("deny", id, "--reason", "once is enough").exits(0)
+	p.run("resume", id).exits(0)
+	contains(t, results(server, 2)[0].Text, "once is enough")
+
+	p.run("run", "go", "--no-sandbox").exits(0)
+	p.sh("test -e approved && test ! -e denied && test -e unasked")
+}
+
+func TestDeniedPathsMayBeGlobsOrStartAtHome(t *testing.T) {
+	const private = "for no model to see"
+	p := newProject(t, files{
+		"fixpoint.yaml": "sandbox: {deny: ['*.pem', 'conf/*.local', notes/, $HOME/sdk/licence], read: ['${HOME}/sdk']}\n",
+		"CLAUDE.md":     "@notes/plan.md\n", "notes/plan.md": private,
+		"a.pem": private, "deep/er/b.pem": private, "conf/db.local": private, "../home/sdk/licence": private,
+		"conf/db.txt": "open one", "../home/sdk/manual": "open two",
+	})
+	p.env = append(p.env, trusted)
+	p.needSandbox()
+	server := p.model(fixpointtest.Blocks(
+		fixpointtest.ToolUse("grep", `{"pattern": "."}`), bash("cat a.pem deep/er/b.pem conf/* ~/sdk/*; true"),
+	), fixpointtest.Text("Done."))
+	r := p.run("run", "look around").exits(0)
+	contains(t, results(server, 1)[0].Text, "open one")
+	contains(t, results(server, 1)[1].Text, "open one", "open two")
+	p.keptSecret(private, r, server)
+}
+
 func TestRealWorkRunsInTheSandbox(t *testing.T) {
 	p := newProject(t, brokenGoModule)
 	p.needSandbox()
@@ -208,6 +285,7 @@ func TestInitThenDoctorThenGoal(t *testing.T) {
 	contains(t, settings, "go test ./...")
 	p.run("init").says("fixpoint.yaml")
 	p.holds("fixpoint.yaml", settings)
+	contains(t, p.sh(`mkdir sub && cd sub && "$FIXPOINT" init`), "no longer applies")
 	p.run("doctor").says("ANTHROPIC_API_KEY", "git", "sandbox", "store", "fixpoint.yaml")
 	p.goal("--agent", "sed s/-/+/ sum.go > x && mv x sum.go").ends(verdict.Converged, 1)
 	p.write(files{"fixpoint.yaml": "chekcs: [x]\n"})

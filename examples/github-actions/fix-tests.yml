@@ -21,6 +21,7 @@ jobs:
           go-version: stable
       - name: Install Fixpoint and its sandbox
         run: |
+          sudo apt-get update
           sudo apt-get install -y bubblewrap
           sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
           go install github.com/fixpoint/fixpoint/cmd/fixpoint@latest

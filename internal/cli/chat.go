@@ -45,10 +45,17 @@ Ctrl-C interrupts the turn and keeps the conversation. Piped lines are messages 
 		Example: `  fixpoint chat
   fixpoint chat --check "go test ./..." --agent claude
   fixpoint chat --resume 7k2m`,
-		Args: cobra.NoArgs,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return errors.New(`a chat reads its messages once it has started; for one message, use fixpoint run "PROMPT"`)
+			}
+			return nil
+		},
 	}
 	resume := cmd.Flags().String("resume", "", "go on with the chat that has this `run` id")
 	flags := addTurnFlags(cmd, "the most model turns for one message")
+	flags.idle(cmd, "setup")
+	flags.flags.Lookup("worktree").Hidden = true // it is refused, since ignoring it would edit in place
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		c := &chat{app: a, flags: flags, editor: term.NewEditor(a.stdin, a.stderr)}
 		a.answer = c.answer
@@ -77,7 +84,9 @@ func (c *chat) open(ctx context.Context, resume string) (err error) {
 	if c.engine, err = c.engineFor(ctx, c.job); err != nil {
 		return err
 	}
-	c.engine.Approver = c.approve // piped lines answer too
+	if c.job.Goal.Agent == "" {
+		c.engine.Approver = c.approve // piped lines answer for its tools too
+	}
 	c.streamAnswers(c.engine, c.job, c.flags.json)
 	c.talk = c.engine.Chat(c.job, run.ID)
 	return nil

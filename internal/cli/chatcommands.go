@@ -37,7 +37,7 @@ func (c *chat) command(ctx context.Context, name, rest string) error {
 	case "goal":
 		return c.runLoop(ctx, c.goalCommand(), nil, rest)
 	case "loop":
-		interval, task, _ := strings.Cut(rest, " ")
+		interval, task, _ := strings.Cut(strings.Replace(rest, "\t", " ", 1), " ")
 		if task == "" {
 			return errors.New("give an interval and a task, as in /loop 5m fix the build")
 		}

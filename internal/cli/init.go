@@ -28,8 +28,12 @@ func (a *app) writeStarter() error {
 		return err
 	}
 	check, evidence, found := project.TestCommand(dir)
+	outer, _ := config.Find(dir) // WriteStarter reports the same error
 	if _, err := config.WriteStarter(dir, check); err != nil {
 		return err
+	}
+	if outer != "" {
+		a.progress.Line(term.Warn, "%s no longer applies in this directory: only the nearest file is read", outer)
 	}
 	if !found {
 		fmt.Fprintf(a.stdout, "Wrote %s. No test command was found, so add one under checks.\n", config.FileName)

@@ -66,6 +66,9 @@ func (a *app) lintJobs(names []string) ([]dispatch.Job, error) {
 			return nil, err
 		}
 	}
+	if len(names) == 0 && jobs[0].Goal.Unconditional() {
+		a.progress.Line(term.Warn, "no test command was found here, so a goal will not start without --check or another condition")
+	}
 	return jobs, nil
 }
 

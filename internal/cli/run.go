@@ -48,6 +48,7 @@ Exit status: 0 done, 3 handed back, 4 waiting for an approval, 1 failed, 130 sto
 		if err != nil {
 			return err
 		}
+		a.warnOfIdleFlags(flags, job.Goal)
 		if job.Context, err = a.pipedText(ctx); err != nil {
 			return err
 		}
@@ -69,6 +70,25 @@ func addTurnFlags(cmd *cobra.Command, maxTurnsUsage string) *goalFlags {
 	f.flags.Lookup("max-turns").Usage = maxTurnsUsage
 	f.flags.Lookup("max-files").DefValue = "0"
 	return f
+}
+
+// warnOfIdleFlags names each flag that only qualifies another, which is absent.
+func (a *app) warnOfIdleFlags(flags *goalFlags, goal config.Goal) {
+	reviews := goal.Review || goal.Reviewer != ""
+	for _, need := range []struct {
+		flag, other string
+		met         bool
+	}{
+		{"setup", "--worktree", goal.Worktree},
+		{"skip-if-met", "--check or another condition", goal.HasCondition()},
+		{"judge-agent", "--judge", goal.Judge != ""},
+		{"judge-model", "--judge or --review", goal.Judge != "" || reviews},
+		{"review-model", "--review", reviews},
+	} {
+		if !need.met && flags.flags.Changed(need.flag) {
+			a.progress.Line(term.Warn, "fixpoint: --%s has no effect without %s", need.flag, need.other)
+		}
+	}
 }
 
 // turnJob builds a job that has yet to be given its prompt. Its conditions come
@@ -135,6 +155,9 @@ func writeEnding(out io.Writer, story dispatch.Story) {
 	p := newPage(out)
 	if files := history.Last().Files; len(files) > 0 {
 		p.say(term.Plain, "Changed %s. To see or revert that: fixpoint diff %s, fixpoint undo %[2]s", verdict.List(files), run.ID)
+	}
+	if story.Job.Goal.Strict {
+		p.say(term.Warn, "Nothing checked this, so --strict counts it as a failure; add --check.")
 	}
 	p.say(term.Faint, "%s · run %s · %s", run.Outcome, run.ID, spending(run))
 }

@@ -87,6 +87,9 @@ func (c *Chat) Say(ctx context.Context, message string) (run journal.Run, err er
 		if after := c.history.Mark(); after != before {
 			c.undoable = append(c.undoable, change{c.runID, before, after})
 		}
+		if errors.Is(ctx.Err(), context.Canceled) {
+			c.tell("The user interrupted your last turn. Go on with it only if the message below asks for that.")
+		}
 		if c.history.SetAside != "" {
 			c.tell(fmt.Sprintf("The files were put back as they were after round %d of your last turn.", c.history.Records[v.Keep].N))
 		}

@@ -76,9 +76,27 @@ func (s *session) castRoles(l *loop.Loop) {
 	if s.job.TurnBased() && s.job.Goal.Agent == "" {
 		l.Maker = s.adoptingSkills(l, l.Maker)
 	}
-	if goal := s.job.Goal; goal.MaxBudgetUSD > 0 && goal.Agent != "" && goal.Agent != agent.Claude && goal.Agent != agent.Codex {
-		s.Progress.Line(term.Warn, "a shell command reports no cost, so --max-budget-usd does not limit the maker; its rounds and time do")
+	if gap := s.job.budgetGap(); gap != "" {
+		s.Progress.Line(term.Warn, "%s does not limit the maker; its rounds and time do", gap)
 	}
+}
+
+// budgetGap names a budget that the maker's spend cannot be counted against, and why.
+func (j Job) budgetGap() string {
+	goal := j.Goal
+	_, priced := j.Project.Prices.Lookup(j.maker().model)
+	switch {
+	case goal.Agent == "" || goal.Agent == agent.Claude:
+	case goal.Agent == agent.Codex:
+		if goal.MaxBudgetUSD > 0 && !priced {
+			return "Codex reports no cost and its model is not under `prices`, so --max-budget-usd"
+		}
+	case goal.MaxBudgetUSD > 0:
+		return "a shell command reports no cost, so --max-budget-usd"
+	case goal.MaxBudgetTokens > 0:
+		return "a shell command reports no tokens, so --max-budget-tokens"
+	}
+	return ""
 }
 
 func (s *session) agent(r role) loop.Agent {

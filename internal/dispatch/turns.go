@@ -42,6 +42,7 @@ func (s *session) ask(ctx context.Context, r role, scope event.Scope, req agent.
 			return agent.Reply{}, err
 		}
 	}
+	req.QuietReply = s.Stream != nil
 	reply, err := agent.New(r.agent).Ask(ctx, req)
 	return reply, errors.Join(err, s.remember(ctx, scope, reply))
 }
@@ -75,6 +76,20 @@ func (s *session) remember(ctx context.Context, scope event.Scope, reply agent.R
 		return nil
 	}
 	return s.lease.Append(ctx, scope, agentSession{reply.Session})
+}
+
+// offerTrust asks whether Claude Code may have the project's servers and settings.
+// It works without them, so nothing else would ask someone who has no API key.
+func (s *session) offerTrust(ctx context.Context) error {
+	project := s.job.Project
+	if !s.job.TurnBased() || s.job.Goal.Agent != agent.Claude || s.Approver == nil || trust.Trusted(s.StateDir, project) {
+		return nil
+	}
+	input, _ := json.Marshal(trust.Describe(project)) // strings always encode
+	if allow, _, err := s.Approver(ctx, "this project's set-up", input); err != nil || !allow {
+		return err
+	}
+	return trust.Grant(s.StateDir, project)
 }
 
 // freshEachTurn keeps a judge or reviewer from taking up its conversation of the

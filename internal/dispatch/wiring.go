@@ -3,10 +3,13 @@ package dispatch
 import (
 	"context"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/fixpoint/fixpoint/internal/agent"
 	"github.com/fixpoint/fixpoint/internal/config"
@@ -46,7 +49,7 @@ func (s *session) openLoop(ctx context.Context) (l *loop.Loop, err error) {
 		return nil, err
 	}
 	s.castRoles(l)
-	return l, nil
+	return l, s.offerTrust(ctx)
 }
 
 // newLoop returns a loop that can run checks, and has no agents or journal yet.
@@ -104,8 +107,10 @@ func (s *session) confine(command proc.Command) (proc.Command, error) {
 func (s *session) absolute(paths []string) (list []string) {
 	project := s.job.Project
 	for _, path := range paths {
-		list = append(list, project.Abs(path))
-		if relative, err := filepath.Rel(s.job.Dir, project.Abs(path)); err == nil && s.job.Goal.Worktree && filepath.IsLocal(path) {
+		resolved := project.Abs(path)
+		list = append(list, resolved)
+		inProject := filepath.IsLocal(path) && resolved == filepath.Join(project.Dir, path)
+		if relative, err := filepath.Rel(s.job.Dir, resolved); err == nil && s.job.Goal.Worktree && inProject {
 			list = append(list, filepath.Join(s.dir, relative))
 		}
 	}
@@ -125,9 +130,30 @@ func (s *session) readable() []string {
 
 // hidden are the paths that a model may not read, wherever they are.
 func (s *session) hidden() []string {
-	paths := slices.Concat(storeFiles(), []string{s.StateDir}, s.absolute(s.job.Project.Sandbox.Deny))
+	paths := slices.Concat(storeFiles(), []string{s.StateDir}, s.denied())
 	if settings, err := config.Find(s.dir); err == nil && settings != "" && s.job.Goal.Holdout != "" {
 		paths = append(paths, settings) // it may spell out the holdout
+	}
+	return paths
+}
+
+// denied are the paths that the settings hide, and the files that match them as globs.
+func (s *session) denied() []string {
+	paths := s.absolute(s.job.Project.Sandbox.Deny)
+	for _, pattern := range s.job.Project.Sandbox.Deny {
+		if !strings.ContainsAny(pattern, "*?[{") {
+			continue
+		}
+		if !strings.Contains(strings.TrimSuffix(pattern, "/"), "/") {
+			pattern = "**/" + pattern
+		}
+		base, rest := doublestar.SplitPattern(strings.TrimSuffix(pattern, "/"))
+		for _, dir := range s.absolute([]string{base}) {
+			matches, _ := doublestar.Glob(os.DirFS(dir), rest, doublestar.WithNoFollow()) // a bad pattern is a plain name
+			for _, match := range matches {
+				paths = append(paths, filepath.Join(dir, match))
+			}
+		}
 	}
 	return paths
 }
@@ -136,7 +162,7 @@ func (s *session) hidden() []string {
 func (s *session) briefing(ctx context.Context) (string, error) {
 	var b strings.Builder
 	if s.job.Context != "" {
-		fmt.Fprintf(&b, "<stdin>\n%s\n</stdin>\n\n", s.mask.Mask(s.job.Context))
+		fmt.Fprintf(&b, "<stdin>\n%s\n</stdin>\n\n", strings.ReplaceAll(s.mask.Mask(s.job.Context), "</stdin>", `<\/stdin>`))
 	}
 	if len(s.job.Event) > 0 {
 		payload := proc.NewCapture(eventLimit)

@@ -1,6 +1,7 @@
 package term
 
 import (
+	"bufio"
 	"bytes"
 	"context"
 	"errors"
@@ -9,6 +10,8 @@ import (
 	"strings"
 
 	xterm "golang.org/x/term"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // maxMessage bounds a line that does not come from a terminal.
@@ -30,8 +33,27 @@ func NewEditor(in io.Reader, out io.Writer) *Editor {
 	e := &Editor{keys: &keys{in: in}, out: out, tty: -1}
 	if file, ok := in.(*os.File); ok && IsTerminal(in) && animated(out) {
 		e.tty, e.history = int(file.Fd()), xterm.NewTerminal(nil, "").History
+	} else if !IsTerminal(in) {
+		e.keys.in = &decodingReader{raw: bufio.NewReader(in)}
 	}
 	return e
+}
+
+// A decodingReader reads UTF-16 by its byte order mark. It waits for no more than
+// one byte to decide, since a first line may be shorter than a mark.
+type decodingReader struct {
+	raw  *bufio.Reader
+	text io.Reader
+}
+
+func (r *decodingReader) Read(p []byte) (int, error) {
+	if r.text == nil {
+		r.text = r.raw
+		if first, err := r.raw.Peek(1); err == nil && first[0] >= 0xfe {
+			r.text = transform.NewReader(r.raw, unicode.BOMOverride(transform.Nop))
+		}
+	}
+	return r.text.Read(p)
 }
 
 // Message reads what a person says. Pasted lines, and a line that ends in a
