@@ -1,6 +1,7 @@
 package dispatch
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -141,7 +142,7 @@ func (s *session) deliver(ctx context.Context, outcome verdict.Outcome, commit s
 	if ran.TimedOut {
 		return "", fmt.Errorf("the work is %s, but its delivery timed out after %s (check_timeout) and may or may not have happened; resume only if it did not", outcome, s.job.Goal.CheckTimeout)
 	}
-	return "", fmt.Errorf("the work is %s, but its delivery failed with exit status %d: %s", outcome, ran.ExitCode, term.OneLine(output, 400))
+	return "", fmt.Errorf("the work is %s, but its delivery failed with exit status %d: %s", outcome, ran.ExitCode, cmp.Or(term.OneLine(output, 400), "it printed nothing"))
 }
 
 // deliveryDigest identifies a delivery by its files and not by their commit, which

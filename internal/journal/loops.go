@@ -119,3 +119,9 @@ func (j *Journal) Slots(ctx context.Context, id LoopID, limit int) ([]Slot, erro
 		})
 	return slots, err
 }
+
+// Admitted reports whether a triggered run has its slot on record as [SlotRan].
+func (j *Journal) Admitted(ctx context.Context, id LoopID, run Run) (bool, error) {
+	return sqldb.Get(ctx, j.db, `SELECT 1 FROM slots WHERE project = $1 AND loop = $2 AND at = $3 AND run_id = $4 AND status = $5`,
+		[]any{id.Project, id.Name, run.Created, run.ID, SlotRan}, new(int))
+}

@@ -76,6 +76,10 @@ func (w *worker) ownOutput(ctx context.Context, loop config.Loop, event trigger.
 // and prechecks, and leaves a record. An event that the loop cannot take for now
 // stays queued.
 func (w *worker) admit(ctx context.Context, loop config.Loop, state journal.LoopState, budget allowance, run journal.Run) (bool, error) {
+	// A run that was admitted and then could not start must not be asked about, or counted, again.
+	if admitted, err := w.journal.Admitted(ctx, w.loopID(loop.Name), run); admitted || err != nil {
+		return admitted, err
+	}
 	d := budget.refusal()
 	if budget.spent() == "" {
 		var err error

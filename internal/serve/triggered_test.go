@@ -252,3 +252,17 @@ func TestDeliveryIsKeptWhileTheScriptIsHalfEdited(t *testing.T) {
 		t.Errorf("the run is %s: %s", run.Outcome, run.Reason)
 	}
 }
+
+func TestEventOutlastsAPersonsRunInTheSameFolder(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, "", hookLoop+"    if_changed: echo the same\n")
+	s.Sh(`rm -rf .git; touch "$OUT/hold"; fixpoint goal "Look around" >/dev/null 2>&1 &`)
+	s.awaitLines("calls", 1)
+	w := s.Serve(1)[0]
+	w.Deliver("fix", "1", "{}")
+	s.Await("the worker to find the folder busy", func() bool { return strings.Contains(w.Log(), "will try again") })
+	s.Sh(`rm "$OUT/hold"`)
+	if run := s.AwaitEnded("fix", 1)[0]; len(s.Lines("calls")) != 2 {
+		t.Errorf("the event never reached the maker: %s: %s", run.Outcome, run.Reason)
+	}
+}
