@@ -101,21 +101,17 @@ func TestApprovedRunKeepsToWhatOthersHaveLeft(t *testing.T) {
 	}
 }
 
-func TestSpentBudgetCutsNoDeliveryShort(t *testing.T) {
+func TestSpentBudgetStopsNoDelivery(t *testing.T) {
 	t.Parallel()
-	const deliver = `deliver_on: [claimed], deliver: 'echo >> "$OUT/begun"; while [ -e "$OUT/hold" ]; do sleep 0.1; done'}}`
-	s, api := paidSite(t, paidHook+deliver,
-		fixpointtest.Text("Done.").Usage(fixpointtest.Usage{OutputTokens: 1}), oneDollar.Hold(fixpointtest.NewGate()), oneDollar)
+	s, _ := paidSite(t, paidHook+`deliver: 'echo >> "$OUT/delivered"', deliver_on: [claimed], deliver_approval: true}}`,
+		fixpointtest.Text("Done.").Usage(fixpointtest.Usage{OutputTokens: 1}), oneDollar)
 	w := s.Serve(1)[0]
-	s.Sh(`touch "$OUT/hold"`)
-	w.Deliver("paid", "delivering", "{}")
-	s.awaitLines("begun", 1)
-	w.Deliver("paid", "halted", "{}")
-	s.Await("the second request", func() bool { return len(api.Requests()) == 2 })
-	w.Deliver("paid", "spender", "{}")
-	s.Await("a run to be halted", func() bool { return s.Runs("paid")[1].Outcome == verdict.OverBudget })
-	s.Sh(`rm "$OUT/hold"`)
-	if run := s.AwaitEnded("paid", 3)[2]; run.Outcome != verdict.Claimed {
-		t.Errorf("the run that was delivering is %s: %s", run.Outcome, run.Reason)
+	cheap := w.Deliver("paid", "1", "{}").Run
+	s.awaitLines("notices", 1)
+	w.Deliver("paid", "2", "{}")
+	s.awaitLines("notices", 2)
+	s.Sh("fixpoint approve " + cheap)
+	if run := s.AwaitEnded("paid", 1)[0]; run.Outcome != verdict.Claimed || len(s.Lines("delivered")) != 1 {
+		t.Errorf("the approved run is %s: %s", run.Outcome, run.Reason)
 	}
 }
