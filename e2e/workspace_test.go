@@ -78,6 +78,17 @@ func TestAWorktreeLeavesTheCheckoutAlone(t *testing.T) {
 	p.run("undo", r.ID).exits(2).says("never touched your checkout")
 }
 
+func TestAWorktreeStartedFromAGitHookLeavesTheCheckoutAlone(t *testing.T) {
+	p := newProject(t, answerProject)
+	before := p.sh("git rev-parse main; git status --short")
+	p.env = append(p.env, "GIT_DIR="+p.dir+"/.git", "GIT_INDEX_FILE="+p.dir+"/.git/index")
+	r := p.goal("--worktree", "--check", answerCheck, "--agent", answerFix+"; git -c user.name=maker -c user.email=maker@example.com commit -qam fix").ends(verdict.Converged, 1)
+	if after := p.sh("git rev-parse main; git status --short"); after != before {
+		t.Errorf("the checkout was\n%sand is\n%s", before, after)
+	}
+	contains(t, p.sh("git show fixpoint/goal-"+r.ID+":answer.txt"), "42")
+}
+
 func TestUndoKeepsTheUsersWorkAndCanBeUndone(t *testing.T) {
 	p := newProject(t, files{"check.sh": answerProject["check.sh"], "answer.txt": "41\n", "poem": "a\nb\nc\nd\ne\n", "draft": "old\n", ".gitignore": ".env\n"})
 	p.write(files{"idea.txt": "mine\n", "draft": "unsaved\n", ".env": "PORT=1\n"})

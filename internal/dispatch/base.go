@@ -3,11 +3,10 @@ package dispatch
 import (
 	"context"
 	"fmt"
-	"os/exec"
-	"strings"
 
 	"github.com/fixpoint/fixpoint/internal/event"
 	"github.com/fixpoint/fixpoint/internal/journal"
+	"github.com/fixpoint/fixpoint/internal/workspace"
 )
 
 // base is the commit that a run's worktree started from.
@@ -20,12 +19,8 @@ func (base) Kind() event.Kind { return "base" }
 // pinBase records a new run's commit, or puts the new worktree of a run that has
 // begun on that commit. On any other, the run's files would undo the difference.
 func (s *session) pinBase(ctx context.Context, begun bool) error {
-	git := func(args ...string) (string, error) {
-		out, err := exec.CommandContext(ctx, "git", append([]string{"-C", s.dir}, args...)...).Output()
-		return strings.TrimSpace(string(out)), err
-	}
 	if !begun {
-		commit, err := git("rev-parse", "HEAD")
+		commit, err := workspace.Head(ctx, s.dir)
 		if err != nil {
 			return fmt.Errorf("cannot read the worktree's commit: %w", err)
 		}
@@ -43,7 +38,7 @@ func (s *session) pinBase(ctx context.Context, begun bool) error {
 	if start.Commit == "" {
 		return nil
 	}
-	if _, err := git("reset", "--quiet", "--hard", start.Commit); err != nil {
+	if err := workspace.Reset(ctx, s.dir, start.Commit); err != nil {
 		return fmt.Errorf("the run started from commit %s, which this clone lacks; fetch it, and resume the run", start.Commit)
 	}
 	return nil

@@ -3,10 +3,8 @@ package dispatch
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"os"
-	"os/exec"
 	"path/filepath"
 
 	"github.com/fixpoint/fixpoint/internal/journal"
@@ -127,7 +125,8 @@ func (e *Engine) Verify(ctx context.Context, run journal.Run) (loop.Verification
 	root := filepath.Join(temp, filepath.Base(run.Project))
 	return s.newLoop(ws).Verify(ctx, root, func(dir string) error {
 		s.dir = dir
-		if err := commitCopy(ctx, root); err != nil {
+		// Some checks ask git about the files.
+		if err := workspace.Init(ctx, root, "The files to verify"); err != nil {
 			return err
 		}
 		if s.job.Goal.Setup != "" {
@@ -135,17 +134,6 @@ func (e *Engine) Verify(ctx context.Context, run journal.Run) (loop.Verification
 		}
 		return errors.Join(lendDependencies(run.Project, root), lendDependencies(s.job.Dir, dir))
 	})
-}
-
-// commitCopy makes a copy a repository, for checks that ask git about it.
-func commitCopy(ctx context.Context, root string) error {
-	init := exec.CommandContext(ctx, "git", "init", "--quiet", "--template=", root)
-	init.Env = []string{"PATH=" + os.Getenv("PATH")}
-	if output, err := init.CombinedOutput(); err != nil {
-		return fmt.Errorf("git init: %w: %s", err, output)
-	}
-	_, err := workspace.Commit(ctx, root, "The files to verify", nil)
-	return err
 }
 
 // lendDependencies links installed packages, which no snapshot holds, into a copy.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -20,7 +19,8 @@ import (
 
 // CanBranch reports whether dir is in a git repository with a commit, as a worktree needs.
 func CanBranch(ctx context.Context, dir string) bool {
-	return exec.CommandContext(ctx, "git", "-C", dir, "rev-parse", "--verify", "--quiet", "HEAD").Run() == nil
+	_, err := workspace.Head(ctx, dir)
+	return err == nil
 }
 
 var unfitForBranch = regexp.MustCompile(`[^\pL\pN_-]+`)
@@ -138,7 +138,7 @@ func (s *session) removeWorktree(ctx context.Context, keepBranch bool) {
 	}
 	err := workspace.RemoveWorktree(ctx, s.job.Dir, worktreePath(s.StateDir, s.runID))
 	if err == nil && !keepBranch {
-		err = exec.CommandContext(ctx, "git", "-C", s.job.Dir, "branch", "--quiet", "-D", s.branch()).Run()
+		err = workspace.DeleteBranch(ctx, s.job.Dir, s.branch())
 	}
 	if err != nil {
 		s.Progress.Detail(term.Warn, "the worktree or its branch could not be removed: "+err.Error())
@@ -187,12 +187,17 @@ func (s *session) writeEvent() error {
 	return os.WriteFile(s.eventFile, s.job.Event, 0o400)
 }
 
+// checkoutVariables point git at one checkout, wherever it is run. Git sets them for its hooks.
+var checkoutVariables = []string{"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX"}
+
 // environment adds the run's own variables to env, and takes out those with which
-// a command could approve its own work or start more.
+// a command could approve its own work or start more, or reach the user's
+// checkout from a worktree or a copy.
 func (s *session) environment(env []string) []string {
+	elsewhere := s.dir != s.job.Dir
 	env = slices.DeleteFunc(slices.Clone(env), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
-		return name == "FIXPOINT_TOKEN" || slices.Contains(s.job.Withheld, name)
+		return name == "FIXPOINT_TOKEN" || slices.Contains(s.job.Withheld, name) || elsewhere && slices.Contains(checkoutVariables, name)
 	})
 	env = append(env, "FIXPOINT_RUN="+s.runID)
 	if s.eventFile != "" {

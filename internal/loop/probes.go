@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 
@@ -164,32 +163,8 @@ func (a *assessment) tryOn(ctx context.Context, tree workspace.Tree, judge func(
 	if a.copyRoot == "" {
 		return a.trial(ctx, a.now, tree, judge)
 	}
-	if err := a.updateCopy(ctx, a.now, tree); err != nil {
+	if err := a.Workspace.ApplyIn(ctx, a.copyRoot, a.now, tree); err != nil {
 		return err
 	}
-	return errors.Join(judge(), a.updateCopy(ctx, tree, a.now))
-}
-
-func (a *assessment) updateCopy(ctx context.Context, from, to workspace.Tree) error {
-	root, err := os.OpenRoot(a.copyRoot)
-	if err != nil {
-		return err
-	}
-	defer root.Close()
-	changes, err := a.Workspace.Changes(ctx, from, to)
-	if err != nil {
-		return err
-	}
-	for _, path := range paths(changes) {
-		content, err := a.read(ctx, to, path)
-		if err == nil && content == nil {
-			err = root.Remove(path)
-		} else if err == nil {
-			err = root.WriteFile(path, content, 0o755)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+	return errors.Join(judge(), a.Workspace.ApplyIn(ctx, a.copyRoot, tree, a.now))
 }

@@ -19,6 +19,11 @@ import (
 // deleted nor restored, and if it or a folder of ignored files stands in the
 // way of a file, it is renamed to NAME.displaced.
 func (w *Workspace) Apply(ctx context.Context, from, to Tree) error {
+	return w.ApplyIn(ctx, w.Root, from, to)
+}
+
+// ApplyIn is [Workspace.Apply] for a copy of the files at root.
+func (w *Workspace) ApplyIn(ctx context.Context, root string, from, to Tree) error {
 	edits, err := w.store.compare(ctx, from, to)
 	if err != nil || len(edits) == 0 {
 		return err
@@ -27,8 +32,8 @@ func (w *Workspace) Apply(ctx context.Context, from, to Tree) error {
 	for i, e := range edits {
 		paths[i] = e.path
 	}
-	w.DropBytecode(paths)
-	return w.writeEdits(ctx, w.Root, edits, 0o666)
+	w.dropBytecode(root, paths)
+	return w.writeEdits(ctx, root, edits, 0o666)
 }
 
 // Export writes a tree into dir, which must be empty or absent. An unsaved
@@ -110,7 +115,9 @@ func (w *Workspace) writeEdits(ctx context.Context, dir string, edits []edit, pe
 // Python trusts it while a file's size and modification second are the same,
 // so a quick edit could otherwise leave the old code running. Bytecode that
 // cannot be removed, or that the user tracks, is left.
-func (w *Workspace) DropBytecode(paths []string) {
+func (w *Workspace) DropBytecode(paths []string) { w.dropBytecode(w.Root, paths) }
+
+func (w *Workspace) dropBytecode(dir string, paths []string) {
 	modules := map[string][]string{}
 	for _, p := range paths {
 		if module, ok := strings.CutSuffix(path.Base(p), ".py"); ok {
@@ -118,7 +125,7 @@ func (w *Workspace) DropBytecode(paths []string) {
 			modules[cache] = append(modules[cache], module+".")
 		}
 	}
-	root, err := os.OpenRoot(w.Root)
+	root, err := os.OpenRoot(dir)
 	if err != nil {
 		return
 	}
@@ -127,7 +134,7 @@ func (w *Workspace) DropBytecode(paths []string) {
 		if info, err := root.Lstat(cache); err != nil || !info.IsDir() {
 			continue
 		}
-		entries, _ := os.ReadDir(w.onDisk(cache))
+		entries, _ := fs.ReadDir(root.FS(), cache)
 		for _, e := range entries {
 			compiled := join(cache, e.Name())
 			stale := slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(e.Name(), prefix) })
