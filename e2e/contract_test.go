@@ -148,6 +148,13 @@ func TestChecksGetNoModelCredentials(t *testing.T) {
 	p.holds("$OUT/seen", "/kept\n")
 }
 
+func TestAReviewerCommandGetsTheModelsKeyButNotOurToken(t *testing.T) {
+	p := newProject(t, answerProject)
+	p.env = append(p.env, "ANTHROPIC_API_KEY=dummy-key", "FIXPOINT_TOKEN=dummy-token")
+	p.goal("--check", answerCheck, "--agent", answerFix, "--reviewer", `echo "$ANTHROPIC_API_KEY/$FIXPOINT_TOKEN" > "$OUT/seen"; echo '{"findings": []}'`).ends(verdict.Converged, 1)
+	p.holds("$OUT/seen", "dummy-key/\n")
+}
+
 func TestHugeOutputIsDrained(t *testing.T) {
 	p := newProject(t, answerProject)
 	flood := "head -c 100000000 /dev/zero | tr '\\0' x; echo; "

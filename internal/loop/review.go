@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -132,7 +131,7 @@ func (a *assessment) reviewByCommand(ctx context.Context, ask Ask) (string, erro
 	stdout, stderr := proc.NewCapture(8*captureLimit), proc.NewCapture(2000)
 	command := a.command(a.Goal.Reviewer)
 	// It may well call a model, so unlike a check it keeps the credentials.
-	command.Env = append(os.Environ(), command.Env...)
+	command.Env = append(proc.ModelCredentials(), command.Env...)
 	command.Stdin, command.Stdout, command.Stderr, command.Timeout = strings.NewReader(ask.Prompt), stdout, stderr, time.Duration(a.Goal.RoundTimeout)
 	ran, err := proc.Run(ctx, command)
 	if err == nil && ran.ExitCode != 0 {

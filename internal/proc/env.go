@@ -13,18 +13,25 @@ var modelCredentials = []string{
 	"ANTHROPIC_CUSTOM_HEADERS", "AWS_BEARER_TOKEN_BEDROCK", "CODEX_API_KEY", "OPENAI_API_KEY",
 }
 
+func isModelCredential(entry string) bool {
+	name, _, _ := strings.Cut(entry, "=")
+	if strings.HasPrefix(name, "ANTHROPIC_") || strings.HasPrefix(name, "CLAUDE_CODE_") {
+		if strings.HasSuffix(name, "_KEY") || strings.HasSuffix(name, "_TOKEN") || strings.HasSuffix(name, "_SECRET") {
+			return true
+		}
+	}
+	return slices.Contains(modelCredentials, name)
+}
+
 // WithoutModelCredentials returns a copy of env without the keys and tokens of
 // the model's API and of the agent CLIs. A nil env stands for our own.
 func WithoutModelCredentials(env []string) []string {
-	return slices.DeleteFunc(append([]string{}, orInherited(env)...), func(entry string) bool {
-		name, _, _ := strings.Cut(entry, "=")
-		if strings.HasPrefix(name, "ANTHROPIC_") || strings.HasPrefix(name, "CLAUDE_CODE_") {
-			if strings.HasSuffix(name, "_KEY") || strings.HasSuffix(name, "_TOKEN") || strings.HasSuffix(name, "_SECRET") {
-				return true
-			}
-		}
-		return slices.Contains(modelCredentials, name)
-	})
+	return slices.DeleteFunc(append([]string{}, orInherited(env)...), isModelCredential)
+}
+
+// ModelCredentials returns what [WithoutModelCredentials] takes out of our own environment.
+func ModelCredentials() []string {
+	return slices.DeleteFunc(os.Environ(), func(entry string) bool { return !isModelCredential(entry) })
 }
 
 func orInherited(env []string) []string {
