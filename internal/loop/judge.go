@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -137,27 +138,38 @@ func (a *assessment) diff(ctx context.Context) (string, error) {
 	return a.Mask(capture.String()), err
 }
 
-// maxObjectStarts bounds the search for JSON among other output.
-const maxObjectStarts = 1000
+// objectStart matches only where a JSON object with a member can begin.
+var objectStart = regexp.MustCompile(`\{\s*"`)
+
+// searchEffort bounds the bytes that are decoded, as a multiple of the text's size.
+// Unfinished objects that nest would otherwise be read again from each brace.
+const searchEffort = 10
+
+// decoderLookahead is what a [json.Decoder] reads at first, whatever it goes on to decode.
+const decoderLookahead = 512
 
 // lastObject finds the last JSON object in text that decodes as a wanted T.
-// Commands print logs around their answer, and models wrap it in prose.
+// Commands print logs around their answer, and models wrap it in prose. It finds
+// nothing in a text that it cannot read to the end, since an earlier object may be a quotation.
 func lastObject[T any](text string, wanted func(*T) bool) (found T, ok bool) {
-	for range maxObjectStarts {
-		start := strings.IndexByte(text, '{')
-		if start < 0 {
-			break
+	for effort := searchEffort * len(text); effort >= 0; {
+		start := objectStart.FindStringIndex(text)
+		if start == nil {
+			return found, ok
 		}
+		text = text[start[0]:]
 		var candidate T
-		decoder := json.NewDecoder(strings.NewReader(text[start:]))
+		unread := strings.NewReader(text)
+		decoder := json.NewDecoder(unread)
 		if decoder.Decode(&candidate) != nil {
-			text = text[start+1:]
+			effort -= max(0, len(text)-unread.Len()-decoderLookahead)
+			text = text[1:]
 			continue
 		}
 		if wanted(&candidate) {
 			found, ok = candidate, true
 		}
-		text = text[start+int(decoder.InputOffset()):]
+		text = text[decoder.InputOffset():]
 	}
-	return found, ok
+	return *new(T), false
 }

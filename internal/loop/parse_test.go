@@ -31,6 +31,18 @@ func TestParseFindings(t *testing.T) {
 	}
 }
 
+func TestTheLastAnswerCountsHoweverMuchPrecedesIt(t *testing.T) {
+	const quoted, answer = `{"findings": []}`, `{"findings": [{"title": "leak", "severity": "high"}]}`
+	for name, noise := range map[string]string{"logs": `{"level": "info"}` + "\n", "code": "if x { y() }\n", "maps": `m := {"a": b}` + "\n"} {
+		if findings, err := parseFindings(quoted + strings.Repeat(noise, 5000) + answer); err != nil || len(findings) != 1 {
+			t.Errorf("after %s: %v, %v", name, findings, err)
+		}
+	}
+	if findings, err := parseFindings(quoted + strings.Repeat(`{"a":`, 5000) + answer); err == nil && len(findings) == 0 {
+		t.Error("a text that was not read to its end passed for an approval")
+	}
+}
+
 func FuzzParseFindings(f *testing.F) {
 	f.Add(`log {"findings": [{"id": 1, "title": "t", "severity": "low", "repro": "false"}]}`)
 	f.Fuzz(func(t *testing.T, text string) {
