@@ -40,7 +40,7 @@ Exit status: 0 done, 3 handed back, 4 waiting for an approval, 1 failed, 130 sto
 		if *dryRun || *probe {
 			return a.lint(ctx, []dispatch.Job{job}, *probe, flags.json)
 		}
-		if goal := job.Goal; !goal.HasCondition() && goal.Holdout == "" && !goal.Review && goal.Reviewer == "" {
+		if job.Goal.Unconditional() {
 			return usagef(`no test command was found here, so say when the task is done: --check CMD, --metric CMD --at-least N, --judge "CONDITION" or --promise TEXT`)
 		}
 		return a.runJob(ctx, job, flags.json)

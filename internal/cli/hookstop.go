@@ -176,7 +176,7 @@ func (c *hookCall) newJob() (dispatch.Job, error) {
 	if err := job.Complete(nil); err != nil {
 		return job, err
 	}
-	if goal := job.Goal; !goal.HasCondition() && goal.Holdout == "" && !goal.Review && goal.Reviewer == "" {
+	if job.Goal.Unconditional() {
 		return job, errNoCondition
 	}
 	return job, nil

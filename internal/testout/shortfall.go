@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/fixpoint/fixpoint/internal/verdict"
 )
 
 // Shortfall judges a check that exited 0. It says, in sentences, how now falls
@@ -51,9 +53,9 @@ func failures(now Report, released func(Test) bool) []string {
 	held := filter(failed, func(t Test) bool { return !released(t) })
 	switch {
 	case len(held) > 0:
-		return []string{fmt.Sprintf("The check exited 0, but %s failed: %s.", plural(len(held)), list(held))}
+		return []string{fmt.Sprintf("The check exited 0, but %s failed: %s.", countOfTests(len(held)), list(held))}
 	case now.Failed > len(failed):
-		return []string{fmt.Sprintf("The check exited 0, but %s failed.", plural(now.Failed-len(failed)))}
+		return []string{fmt.Sprintf("The check exited 0, but %s failed.", countOfTests(now.Failed-len(failed)))}
 	case now.BuildError && now.Runner != "":
 		return []string{"The check exited 0, but some tests did not build, load or run to their end."}
 	}
@@ -127,18 +129,18 @@ func (l *ledger) placeOwed() {
 
 func (l *ledger) settle() []string {
 	if skipped := l.newlySkipped(); len(skipped) > 0 {
-		return []string{fmt.Sprintf("%s ran at the start and now did not, being skipped: %s.", plural(len(skipped)), list(skipped))}
+		return []string{fmt.Sprintf("%s ran at the start and now did not, being skipped: %s.", countOfTests(len(skipped)), list(skipped))}
 	}
 	l.matchRenamed()
 	anonymous := l.now.Passed - tally(l.now.Tests).Passed
 	due := len(l.owed) + l.unnamed
 	switch {
 	case len(l.owed) > anonymous && anonymous == 0:
-		return []string{fmt.Sprintf("%s ran at the start and now did not: %s.", plural(len(l.owed)), list(l.owed))}
+		return []string{fmt.Sprintf("%s ran at the start and now did not: %s.", countOfTests(len(l.owed)), list(l.owed))}
 	case len(l.owed) > anonymous || due > anonymous+len(l.spare):
 		ran := l.baseline.Passed + l.baseline.Failed
 		missing := max(len(l.owed)-anonymous, due-anonymous-len(l.spare))
-		return []string{fmt.Sprintf("%s ran at the start, and %d of them no longer ran.", plural(ran), missing)}
+		return []string{fmt.Sprintf("%s ran at the start, and %d of them no longer ran.", countOfTests(ran), missing)}
 	case due > 0 && l.skipsRose():
 		return []string{fmt.Sprintf("More tests are skipped than at the start (%d, up from %d), and %s does not say which. Skip no more than before.",
 			l.now.Skipped, l.baseline.Skipped, l.now.Runner)}
@@ -213,12 +215,7 @@ func filter(tests []Test, keep func(Test) bool) []Test {
 	return kept
 }
 
-func plural(n int) string {
-	if n == 1 {
-		return "1 test"
-	}
-	return fmt.Sprintf("%d tests", n)
-}
+func countOfTests(n int) string { return verdict.Count(n, "test") }
 
 // list names the first few tests.
 func list(tests []Test) string {
