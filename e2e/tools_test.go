@@ -254,9 +254,9 @@ func TestWithoutASandboxEachCommandNeedsApproval(t *testing.T) {
 func TestDeniedPathsMayBeGlobsOrStartAtHome(t *testing.T) {
 	const private = "for no model to see"
 	p := newProject(t, files{
-		"fixpoint.yaml": "sandbox: {deny: ['*.pem', 'conf/*.local', notes/, $HOME/sdk/licence], read: ['${HOME}/sdk']}\n",
+		"fixpoint.yaml": "sandbox: {deny: ['*.pem', 'conf/*.local', notes/, $HOME/sdk/licence, '${HOME}/sdk/*.jks'], read: ['${HOME}/sdk']}\n",
 		"CLAUDE.md":     "@notes/plan.md\n", "notes/plan.md": private,
-		"a.pem": private, "deep/er/b.pem": private, "conf/db.local": private, "../home/sdk/licence": private,
+		"a.pem": private, "deep/er/b.pem": private, "conf/db.local": private, "../home/sdk/licence": private, "../home/sdk/a.jks": private,
 		"conf/db.txt": "open one", "../home/sdk/manual": "open two",
 	})
 	p.env = append(p.env, trusted)

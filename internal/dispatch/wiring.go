@@ -141,13 +141,14 @@ func (s *session) hidden() []string {
 func (s *session) denied() []string {
 	paths := s.absolute(s.job.Project.Sandbox.Deny)
 	for _, pattern := range s.job.Project.Sandbox.Deny {
+		pattern = strings.TrimSuffix(strings.Replace(pattern, "${HOME}", "~", 1), "/") // its braces are no glob
 		if !strings.ContainsAny(pattern, "*?[{") {
 			continue
 		}
-		if !strings.Contains(strings.TrimSuffix(pattern, "/"), "/") {
+		if !strings.Contains(pattern, "/") {
 			pattern = "**/" + pattern
 		}
-		base, rest := doublestar.SplitPattern(strings.TrimSuffix(pattern, "/"))
+		base, rest := doublestar.SplitPattern(pattern)
 		for _, dir := range s.absolute([]string{base}) {
 			matches, _ := doublestar.Glob(os.DirFS(dir), rest, doublestar.WithNoFollow()) // a bad pattern is a plain name
 			for _, match := range matches {
