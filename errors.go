@@ -8,7 +8,7 @@ import (
 
 // The reasons for which a run ends before the model has finished, for
 // [errors.Is]. A run can also end with its context's error, or with the API's,
-// which is an [anthropic.Error].
+// which [errors.As] finds as an *[anthropic.Error].
 var (
 	// ErrMaxTurns means that the model still had work to do after [Runner.MaxTurns].
 	ErrMaxTurns = errors.New("turn limit reached")

@@ -25,7 +25,8 @@ func WithConversation(c *Conversation) RunOption {
 	return func(o *runOptions) { o.conversation = c }
 }
 
-// WithAttachments puts images, documents or more text before the prompt.
+// WithAttachments puts images, documents or more text before the prompt. One that
+// the API refuses ends the run with its error, and the conversation can go on without it.
 func WithAttachments(blocks ...Block) RunOption {
 	return func(o *runOptions) { o.attachments = append(o.attachments, blocks...) }
 }

@@ -54,6 +54,7 @@ func TestBadSettingsAreNamed(t *testing.T) {
 		"MaxTokensCeiling": func(r *fixpoint.Runner) { r.MaxTokens, r.MaxTokensCeiling = 2, 1 },
 		"Middleware[0]":    func(r *fixpoint.Runner) { r.Middleware = []fixpoint.Middleware{nil} },
 		"Runner.Store":     func(r *fixpoint.Runner) { r.Store = (*store.Store)(nil) },
+		"Runner.Prices":    func(r *fixpoint.Runner) { r.Prices = map[string]fixpoint.Price{model: {Output: math.NaN()}} },
 		"prompt is empty":  func(*fixpoint.Runner) {},
 	} {
 		runner, _ := script(t, nil)

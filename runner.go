@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math"
 	"reflect"
 	"slices"
 	"time"
@@ -92,7 +93,8 @@ type Runner struct {
 
 // Usage counts billed tokens, in the fields InputTokens, OutputTokens,
 // CacheCreationInputTokens and CacheReadInputTokens. As in the API, InputTokens
-// leaves out the last two. Its method Total sums all four.
+// leaves out the last two. Its method Total sums all four, and Plus adds
+// another Usage.
 type Usage = event.Usage
 
 // Price is what a model charges in US dollars per million tokens, in the fields
@@ -100,7 +102,8 @@ type Usage = event.Usage
 // zero is the usual multiple of Input.
 type Price = price.Price
 
-// A Store keeps runs. Package store opens one.
+// A Store keeps runs. Package store opens one. Its method is for the Runner alone:
+// a program can hold or embed a Store, but cannot write its own.
 type Store = event.Store
 
 // A Result is how far a run got. With a Store, its counts include those from
@@ -117,7 +120,8 @@ type Result struct {
 	CostUSD *float64
 	// Pending lists the calls that wait for approval.
 	Pending []Approval
-	// Conversation is never nil, and can always be continued.
+	// Conversation is never nil, and can always be continued: what the API keeps
+	// refusing of it is dropped. Only one that has outgrown the model cannot.
 	Conversation *Conversation
 
 	text string
@@ -161,6 +165,11 @@ func (r *Runner) validate() error {
 	} {
 		if limit.value < 0 {
 			return fmt.Errorf("%s is negative; leave it at zero for the default", limit.name)
+		}
+	}
+	for model, p := range r.Prices {
+		if lowest := min(p.Input, p.Output, p.CacheWrite, p.CacheWrite1h, p.CacheRead); lowest < 0 || math.IsNaN(lowest) {
+			return fmt.Errorf("Runner.Prices[%q] has a price that is negative or not a number", model)
 		}
 	}
 	if i := slices.IndexFunc(r.Middleware, func(m Middleware) bool { return m == nil }); i >= 0 {

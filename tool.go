@@ -168,10 +168,14 @@ func (t *Tool) Description() string { return t.description }
 func (t *Tool) Err() error { return t.err }
 
 // Call checks the input and calls the tool's function, for tests. Nothing else of
-// a run applies: no middleware, approval, time-out or masking.
+// a run applies: no middleware, approval, time-out or masking. Empty input is
+// {}, and invalid input gives a [ToolError] of the type "invalid_input".
 func (t *Tool) Call(ctx context.Context, input json.RawMessage) (Content, error) {
 	if t.err != nil {
 		return nil, t.err
+	}
+	if len(input) == 0 {
+		input = json.RawMessage("{}")
 	}
 	_, run, err := t.prepare(input)
 	if err != nil {

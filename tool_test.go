@@ -407,3 +407,9 @@ func TestRunnerAsToolThatTimesOutIsLeftBehind(t *testing.T) {
 	run(t, nil, outer, "go")
 	contains(t, last(server).Results()[0].Text, "timed out")
 }
+
+func TestCallTakesEmptyInput(t *testing.T) {
+	content, err := echo("t").Call(t.Context(), nil)
+	must(t, err)
+	equal(t, "input", content.Text(), "{}")
+}

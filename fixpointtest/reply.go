@@ -103,6 +103,7 @@ func Raw(status int, contentType, body string) Reply {
 
 // Func replies with what script returns for the request. With [Reply.Forever]
 // it is a whole scripted model. Concurrent requests call it concurrently.
+// Only Times, Forever and Hold apply to a Func: put other settings on what it returns.
 func Func(script func(Request) Reply) Reply {
 	return Reply{script: script}
 }

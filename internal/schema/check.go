@@ -207,7 +207,8 @@ func completeObject(value []byte, s *jsonschema.Schema, depth int) (_ []byte, ch
 	given := len(members)
 	for name, property := range s.Properties {
 		fallback := defaultOf(property)
-		if fallback == nil || slices.ContainsFunc(members, func(m rawjson.Member) bool { return m.Key == name }) {
+		if fallback == nil || slices.ContainsFunc(members, func(m rawjson.Member) bool { return m.Key == name }) ||
+			property.Validate(fallback) != nil {
 			continue
 		}
 		if encoded, err := json.Marshal(fallback); err == nil {

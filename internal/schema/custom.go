@@ -7,6 +7,7 @@ import (
 	"math/big"
 	"net/url"
 	"reflect"
+	"slices"
 	"time"
 
 	"github.com/invopop/jsonschema"
@@ -28,7 +29,8 @@ func isText(t reflect.Type) bool { return implements[encoding.TextUnmarshaler](t
 
 // isCustom reports whether only a type's UnmarshalJSON knows what it takes.
 func isCustom(t reflect.Type) bool {
-	return implements[json.Unmarshaler](t) && !isText(t) && !implements[described](t) && t != reflect.TypeFor[json.RawMessage]()
+	known := []reflect.Type{reflect.TypeFor[json.RawMessage](), reflect.TypeFor[time.Time](), reflect.TypeFor[big.Int]()}
+	return implements[json.Unmarshaler](t) && !implements[described](t) && !slices.Contains(known, t)
 }
 
 // ownSchema describes a type whose fields say nothing about its JSON. It returns
@@ -43,49 +45,89 @@ func ownSchema(t reflect.Type) *jsonschema.Schema {
 		return &jsonschema.Schema{Type: "number"}
 	case t == reflect.TypeFor[big.Int]():
 		return &jsonschema.Schema{Type: "integer"}
+	case isCustom(t):
+		return probe(t).schema(t)
 	case isText(t):
 		return &jsonschema.Schema{Type: "string"}
-	case !isCustom(t):
-		return nil
-	}
-	kind := acceptedType(t)
-	if opaque := t.Kind() == reflect.Struct && len(fieldsOf(t)) == 0; opaque || kind != "" && kind != jsonType(t) {
-		return &jsonschema.Schema{Type: kind}
 	}
 	return nil
 }
 
-// acceptedType finds the JSON type that a custom UnmarshalJSON takes by trying
-// it: on what the type's zero value encodes to, and then on a value that few
-// types take, for the error to say what was wanted. It returns "" if neither tells.
-func acceptedType(t reflect.Type) (kind string) {
-	defer func() { _ = recover() }() // the type need not expect either value
-	sample := encodedZero(t)
-	if sample != nil && json.Unmarshal(sample, reflect.New(t).Interface()) == nil {
-		return sampleType(sample, t)
-	}
-	if implements[json.Marshaler](t) {
-		kind = sampleType(sample, t)
-	}
-	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](json.Unmarshal([]byte("true"), reflect.New(t).Interface())); ok && mismatch.Type != nil {
-		if isText(pointee(mismatch.Type)) {
-			return "string"
-		}
-		return jsonType(mismatch.Type)
-	}
-	return kind
+// A finding is what a custom UnmarshalJSON was seen to take. The zero value is no finding.
+type finding struct {
+	kind    string       // a JSON type
+	standIn reflect.Type // what it really decodes, if that is known
 }
 
-// encodedZero returns nil where that is null, which says nothing.
-func encodedZero(t reflect.Type) []byte {
-	zero := reflect.New(t)
-	switch t.Kind() {
-	case reflect.Slice:
-		zero.Elem().Set(reflect.MakeSlice(t, 0, 0))
-	case reflect.Map:
-		zero.Elem().Set(reflect.MakeMap(t))
+func (f finding) schema(t reflect.Type) *jsonschema.Schema {
+	if f.standIn != nil {
+		return reflectType(f.standIn)
 	}
-	if sample, err := json.Marshal(zero.Interface()); err == nil && string(sample) != "null" {
+	if opaque := t.Kind() == reflect.Struct && len(fieldsOf(t)) == 0; opaque || f.kind != "" && f.kind != jsonType(t) {
+		return &jsonschema.Schema{Type: f.kind}
+	}
+	return nil
+}
+
+// probe tries a custom UnmarshalJSON on two values: one that the type itself
+// encodes to, and one that few types take, for the error to say what was wanted.
+func probe(t reflect.Type) finding {
+	var sample []byte
+	var accepted bool
+	var wanted reflect.Type
+	safely(func() {
+		sample = sampleOf(t)
+		accepted = sample != nil && json.Unmarshal(sample, reflect.New(t).Interface()) == nil
+	})
+	safely(func() {
+		if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](json.Unmarshal([]byte("true"), reflect.New(t).Interface())); ok {
+			wanted = pointee(mismatch.Type)
+		}
+	})
+	switch {
+	case wanted != nil && (!accepted || wanted.Kind() == reflect.Struct) && standsIn(wanted, t):
+		return finding{jsonType(wanted), wanted}
+	case accepted, wanted == nil && sample != nil && implements[json.Marshaler](t):
+		return finding{kind: sampleType(sample, t)}
+	case wanted != nil && !isText(wanted):
+		return finding{kind: jsonType(wanted)}
+	case wanted != nil || isText(t):
+		return finding{kind: "string"}
+	}
+	return finding{}
+}
+
+// safely runs a type's methods, which need not expect the values that they get.
+func safely(try func()) {
+	defer func() { _ = recover() }()
+	try()
+}
+
+// standsIn knows two idioms: t wraps a value of the other type, or the other
+// embeds a copy of t to read some of its fields differently.
+func standsIn(other, t reflect.Type) bool {
+	if t.Kind() != reflect.Struct || isRecursive(t, nil) || isRecursive(other, nil) {
+		return false
+	}
+	wraps := func(f reflect.StructField) bool { return !f.Anonymous && pointee(f.Type) == other }
+	embeds := func(f reflect.StructField) bool { return f.Anonymous && pointee(f.Type).ConvertibleTo(t) }
+	return slices.ContainsFunc(slices.Collect(t.Fields()), wraps) ||
+		other.Kind() == reflect.Struct && slices.ContainsFunc(slices.Collect(other.Fields()), embeds)
+}
+
+// sampleOf encodes a value of a type, or returns nil. It avoids null, which says
+// nothing, and 0, which even parsers of text take.
+func sampleOf(t reflect.Type) []byte {
+	value := reflect.New(t).Elem()
+	switch {
+	case t.Kind() == reflect.Slice:
+		value.Set(reflect.MakeSlice(t, 0, 0))
+	case t.Kind() == reflect.Map:
+		value.Set(reflect.MakeMap(t))
+	case value.CanInt() || value.CanUint() || value.CanFloat():
+		value.Set(reflect.ValueOf(1).Convert(t))
+	}
+	if sample, err := json.Marshal(value.Addr().Interface()); err == nil && string(sample) != "null" {
 		return sample
 	}
 	return nil

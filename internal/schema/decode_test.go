@@ -72,6 +72,51 @@ func (n *named) UnmarshalJSON(data []byte) error {
 	return errors.New("the name is empty")
 }
 
+type wait time.Duration
+
+func (w *wait) UnmarshalJSON(data []byte) error {
+	d, err := time.ParseDuration(strings.Trim(string(data), `"`))
+	*w = wait(d)
+	return err
+}
+
+// unix inherits an UnmarshalText that encoding/json never calls.
+type unix struct{ time.Time }
+
+func (u *unix) UnmarshalJSON(data []byte) error {
+	var seconds int64
+	err := json.Unmarshal(data, &seconds)
+	u.Time = time.Unix(seconds, 0).UTC()
+	return err
+}
+
+type maybe[T any] struct {
+	Given bool
+	Value T
+}
+
+func (m *maybe[T]) UnmarshalJSON(data []byte) error {
+	m.Given = true
+	return json.Unmarshal(data, &m.Value)
+}
+
+// retyped reads one of its fields as another type.
+type retyped struct {
+	Name string `json:"name"`
+	Size int    `json:"size"`
+}
+
+func (r *retyped) UnmarshalJSON(data []byte) error {
+	type plain retyped
+	other := struct {
+		Size string `json:"size"`
+		*plain
+	}{plain: (*plain)(r)}
+	err := json.Unmarshal(data, &other)
+	r.Size = len(other.Size)
+	return err
+}
+
 type selfDescribed struct{ point }
 
 func (*selfDescribed) JSONSchema() *jsonschema.Schema {
@@ -104,7 +149,7 @@ func TestFieldTypes(t *testing.T) {
 		V time.Duration `json:"v" jsonschema:"maximum=5"`
 	}
 	type quoted[T any] struct {
-		V T `json:"v,string"`
+		V T `json:"v,string"` //nolint:staticcheck // T is always a type that the option applies to
 	}
 	type limitedQuoted struct {
 		V int `json:"v,string" jsonschema:"maximum=5"`
@@ -143,6 +188,11 @@ func TestFieldTypes(t *testing.T) {
 		{decoded[holder[point]](`{"X":1,"Y":2}`), `at /v: want "x,y"`},
 		{decoded[holder[named]](`"a"`), `at /v: got string, want object`},
 		{decoded[holder[named]](`{"name":""}`), `at /v: the name is empty`},
+		{decoded[holder[wait]](`"1us"`), `true 1000`},
+		{decoded[holder[unix]](`60`), `{"type":"integer"} 1970-01-01 00:01:00 +0000 UTC`},
+		{decoded[holder[maybe[[]int]]](`[1]`), `{"items":{"type":"integer"},"type":"array"} {true [1]}`},
+		{decoded[holder[maybe[Near]]](`{"id":1}`), `{"properties":{"id":{"type":"integer"}},"additionalProperties":false,"type":"object","required":["id"]} {true {1}}`},
+		{decoded[holder[retyped]](`{"name":"a","size":"xl"}`), `{"properties":{"size":{"type":"string"},"name":{"type":"string"}},"additionalProperties":false,"type":"object","required":["size","name"]} {a 2}`},
 		{decoded[holder[selfDescribed]](`"1,2"`), `{"type":"string","pattern":","} {{1 2}}`},
 	} {
 		if c[0] != c[1] {
@@ -173,6 +223,16 @@ type (
 
 func TestEmbeddedFieldsFollowEncodingJSON(t *testing.T) {
 	if got, want := roundTrip[embedder](`{"id":7}`), `{"id":7,"wait":2000000000}`; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func TestEachDefaultStandsAlone(t *testing.T) {
+	type input struct {
+		Sizes []int  `json:"sizes,omitempty" jsonschema:"default=1,default=2"`
+		Wrong string `json:"wrong,omitempty" jsonschema:"enum=a,default=b"`
+	}
+	if got, want := roundTrip[input](`{}`), `{"sizes":[1,2]}`; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }

@@ -34,7 +34,11 @@ func (f *fitter) walk(t reflect.Type, s *jsonschema.Schema) {
 		return
 	}
 	f.seen[s] = true
-	switch t = pointee(t); t.Kind() {
+	if t = pointee(t); isCustom(t) {
+		defer func(before error) { f.err = before }(f.err) // it fills its fields in its own way
+		t = cmp.Or(probe(t).standIn, t)
+	}
+	switch t.Kind() {
 	case reflect.Slice, reflect.Array:
 		f.visit(t.Elem(), s.Items, false)
 	case reflect.Map:
@@ -91,7 +95,7 @@ func (f *fitter) walkField(owner reflect.Type, parent *jsonschema.Schema, field 
 		parent.Required = slices.DeleteFunc(parent.Required, func(other string) bool { return other == field.name })
 	}
 	required := slices.Contains(parent.Required, field.name)
-	if why := unfillable(owner, field); why != "" && required && !isCustom(owner) {
+	if why := unfillable(owner, field); why != "" && required {
 		f.err = errors.Join(f.err, fmt.Errorf(`field %s %s; change it, or tag it json:"-"`, field.Name, why))
 	}
 	describeField(field, s)
@@ -144,6 +148,14 @@ func describeField(f field, s *jsonschema.Schema) {
 			s.Default = text
 		}
 	}
+	// The reflector makes a string of each item of a default.
+	if items, ok := s.Default.([]any); ok && s.Items != nil && s.Items.Type != "string" {
+		for i, item := range items {
+			if text, ok := item.(string); ok && json.Valid([]byte(text)) {
+				items[i] = json.RawMessage(text)
+			}
+		}
+	}
 }
 
 // types returns the JSON types that a Go type takes, or nil for any. One with
@@ -159,7 +171,7 @@ func types(t reflect.Type, s *jsonschema.Schema) []string {
 	case t == durationType && s.Type == "integer":
 		s.Description = strings.TrimSpace(s.Description + ` (a duration such as "90s" or "1h30m"; a number is nanoseconds)`)
 		return []string{"string", "integer"}
-	case !limited && s.Type == jsonType(t) && isCustom(t) && acceptedType(t) == "":
+	case !limited && s.Type == jsonType(t) && isCustom(t) && probe(t).kind == "":
 		return nil
 	}
 	return []string{s.Type}

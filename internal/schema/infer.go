@@ -45,7 +45,7 @@ func ForValue(t reflect.Type) (_ *Schema, err error) {
 func infer(t reflect.Type, checked bool) ([]byte, error) {
 	root := reflectType(t)
 	f := fitter{definitions: root.Definitions, checked: checked, seen: map[*jsonschema.Schema]bool{}}
-	if f.walk(t, root); f.err != nil {
+	if f.visit(pointee(t), root, false); f.err != nil {
 		return nil, fmt.Errorf("no schema can be inferred for %s: %w", t, f.err)
 	}
 	encoded, err := json.Marshal(root)

@@ -17,8 +17,8 @@ import (
 )
 
 var (
-	// ErrBroken is a response that was cut short or makes no sense.
-	ErrBroken = errors.New("broken response")
+	// errBroken is a response that was cut short or makes no sense.
+	errBroken = errors.New("broken response")
 	// ErrIdle is a response that did not come, or stopped coming.
 	ErrIdle = errors.New("the API was silent")
 )
@@ -32,7 +32,7 @@ func apiError(response *http.Response, body errorEvent) error {
 		RequestID:  response.Header.Get("request-id"),
 	}
 	if err.UnmarshalJSON(body) != nil {
-		return errors.Join(ErrBroken, body)
+		return errors.Join(errBroken, body)
 	}
 	return err
 }
@@ -69,7 +69,7 @@ func Transient(err error) bool {
 	if api, ok := errors.AsType[*anthropic.Error](err); ok {
 		return transientAPI(api)
 	}
-	if errors.Is(err, ErrBroken) || errors.Is(err, ErrIdle) {
+	if errors.Is(err, errBroken) || errors.Is(err, ErrIdle) {
 		return true
 	}
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {

@@ -23,8 +23,8 @@ const (
 	StopContextWindow = "model_context_window_exceeded"
 )
 
-// MaxInputDepth is the deepest nesting accepted in a tool's input.
-const MaxInputDepth = 100
+// maxInputDepth is the deepest nesting accepted in a tool's input.
+const maxInputDepth = 100
 
 // A Reply is the model's message.
 type Reply struct {
@@ -63,7 +63,7 @@ func ParseBlock(raw []byte) Block {
 }
 
 func (b *Block) setInput(input []byte) {
-	b.Malformed = input != nil && (!rawjson.IsObject(input) || rawjson.Depth(input) > MaxInputDepth)
+	b.Malformed = input != nil && (!rawjson.IsObject(input) || rawjson.Depth(input) > maxInputDepth)
 	if input == nil || b.Malformed {
 		input = []byte("{}")
 	}
@@ -86,12 +86,12 @@ func TextBlock(text string) []byte {
 
 func parseReply(body []byte) (*Reply, error) {
 	if !rawjson.Valid(body) {
-		return nil, fmt.Errorf("%w: the body is not JSON: %.80q", ErrBroken, body)
+		return nil, fmt.Errorf("%w: the body is not JSON: %.80q", errBroken, body)
 	}
 	reply := &Reply{Fields: rawjson.Parse(rawjson.Clean(body))}
 	content := reply.Fields.Take("content")
 	if content == nil && reply.StopReason() == "" {
-		return nil, fmt.Errorf("%w: the body is not a message", ErrBroken)
+		return nil, fmt.Errorf("%w: the body is not a message", errBroken)
 	}
 	for _, raw := range rawjson.Elements(content) {
 		if block := ParseBlock(raw); block.Type != "" {

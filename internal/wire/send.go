@@ -151,14 +151,14 @@ func (w *watchedReader) Read(p []byte) (int, error) {
 	}
 	now := time.Now()
 	if now.Sub(w.began) > maxDuration {
-		return 0, fmt.Errorf("%w: it had not ended after %s", ErrBroken, maxDuration)
+		return 0, fmt.Errorf("%w: it had not ended after %s", errBroken, maxDuration)
 	}
 	w.watchdog.waitingSince(now)
 	n, err := w.body.Read(p)
 	w.watchdog.waitingSince(time.Time{})
 	w.total += n
 	if w.ended = errors.Is(err, io.EOF); err != nil && !w.ended {
-		err = fmt.Errorf("%w: %w", ErrBroken, err)
+		err = fmt.Errorf("%w: %w", errBroken, err)
 	}
 	return n, err
 }

@@ -51,7 +51,7 @@ func readStream(in *bufio.Reader, listen func(Delta)) (*Reply, error) {
 	events := eventScanner{in: in}
 	for {
 		if err := events.scan(); errors.Is(err, io.EOF) {
-			return a.reply, fmt.Errorf("%w: the stream ended before message_stop", ErrBroken)
+			return a.reply, fmt.Errorf("%w: the stream ended before message_stop", errBroken)
 		} else if err != nil {
 			return a.reply, err
 		}
@@ -83,7 +83,7 @@ func (a *assembler) add(name, data []byte) (done bool, err error) {
 		ok = len(e.kind) > 0 || !rawjson.IsObject(bytes.TrimSpace(data)) || whole
 	}
 	if !ok {
-		return false, fmt.Errorf("%w: a %q event is malformed or out of order", ErrBroken, string(e.kind))
+		return false, fmt.Errorf("%w: a %q event is malformed or out of order", errBroken, string(e.kind))
 	}
 	return done, nil
 }

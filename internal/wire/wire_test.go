@@ -73,7 +73,7 @@ func TestStreamThatOnlyPingsIsGivenUp(t *testing.T) {
 	client := server.Client()
 	body := `{"model":"claude-opus-5-5","max_tokens":9,"stream":true,"messages":[{"role":"user","content":"go"}]}`
 	_, err := (&Request{Client: &client, Body: []byte(body), Idle: time.Minute}).Send(t.Context())
-	if !errors.Is(err, ErrBroken) {
+	if !errors.Is(err, errBroken) {
 		t.Errorf("err = %v, want a broken response", err)
 	}
 }
