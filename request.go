@@ -67,7 +67,7 @@ func (r *Run) newRequest() (*wire.Request, feature) {
 	if d.use(featureContainer, r.state.Container != "", r.refused) {
 		d.setContainer(r.state.Container)
 	}
-	d.setCaching(!r.runner.DisableCaching, r.refused)
+	d.setCaching(!r.runner.DisableCaching, r.state.Markers, r.refused)
 	r.manageContext(&d)
 	history := &r.state.History
 	if r.omitted != nil {
@@ -133,17 +133,15 @@ func (d *draft) setContainer(id string) {
 	d.fields.Set("container", value)
 }
 
-// setCaching shares out the API's four markers: first the caller's on the system
+// setCaching shares out the API's four markers: first those given on the system
 // prompt and tools, then one for the end of the history, then the caller's within
 // the history, and one for the system prompt, which other runs can then read.
-func (d *draft) setCaching(automatic bool, refused feature) {
+func (d *draft) setCaching(automatic bool, given int, refused feature) {
 	d.view.Marker = d.fields.Take("cache_control")
 	automatic = automatic || d.view.Marker != nil
 	if d.view.Marker == nil {
 		d.view.Marker = []byte(`{"type":"ephemeral"}`)
 	}
-	key := []byte(`"cache_control":{`)
-	given := bytes.Count(d.system, key) + bytes.Count(d.tools, key)
 	if !d.use(featureCaching, given < maxMarkers, refused) {
 		return
 	}

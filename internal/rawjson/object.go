@@ -13,11 +13,11 @@ type Member struct {
 
 // Parse returns the members of an object, whose bytes they share.
 func Parse(object []byte) Object {
-	members := make(Object, 0, 8)
+	members := make(Object, 0, 16)
 	Members(object, func(key, value []byte) {
 		members = append(members, Member{Unescape(key), value})
 	})
-	return members
+	return append(Object{}, members...) // so that the room to spare stays on the stack
 }
 
 // Get returns a member's value, or nil if it is absent or null.

@@ -49,7 +49,8 @@ func Decode(data []byte) (*State, error) {
 	if in.Version != version {
 		return nil, fmt.Errorf("the conversation has format %d and this version reads format %d; is it a conversation, from a newer Fixpoint?", in.Version, version)
 	}
-	s := &State{ID: in.ID, Setup: in.Setup, Open: in.Open, Queued: in.Queued, Container: in.Container, Refused: in.Refused, Compaction: in.Compaction}
+	s := &State{ID: in.ID, Open: in.Open, Queued: in.Queued, Container: in.Container, Refused: in.Refused, Compaction: in.Compaction}
+	s.setUp(in.Setup)
 	for _, message := range in.Messages {
 		s.restore(rawjson.Text(message, "role"), rawjson.Get(message, "content"))
 	}

@@ -5,6 +5,7 @@
 package transcript
 
 import (
+	"bytes"
 	"hash/maphash"
 	"maps"
 	"slices"
@@ -19,6 +20,7 @@ import (
 type State struct {
 	ID        string
 	Setup     event.Setup
+	Markers   int // the cache markers in Setup
 	History   wire.History
 	Open      *Turn           // the latest reply, until it is settled into History
 	Queued    []event.Message // waiting for Open, or for a server call, to end
@@ -80,7 +82,8 @@ func (s *State) Apply(payload event.Payload) {
 	s.Ended = ""
 	switch p := payload.(type) {
 	case event.Setup:
-		s.Setup, s.untried = p, true
+		s.setUp(p)
+		s.untried = true
 	case event.Message:
 		s.addMessage(p)
 	case event.Spend:
@@ -100,6 +103,11 @@ func (s *State) Apply(payload event.Payload) {
 	case event.End:
 		s.end(p)
 	}
+}
+
+func (s *State) setUp(p event.Setup) {
+	key := []byte(`"cache_control":{`)
+	s.Setup, s.Markers = p, bytes.Count(p.System, key)+bytes.Count(p.Tools, key)
 }
 
 func (s *State) addMessage(m event.Message) {
@@ -221,20 +229,32 @@ func (s *State) Settle() {
 func (s *State) appendAssistant(blocks [][]byte) {
 	s.History.Append("assistant", blocks, true)
 	for _, block := range blocks {
-		fields := rawjson.Parse(block)
-		switch kind := fields.Text("type"); {
+		kind, id := typeAndID(block)
+		switch {
 		case kind == "tool_use":
-			set(&s.callIDs, fields.Text("id"), true)
+			set(&s.callIDs, id, true)
 		case kind == "compaction":
 			s.Compacted = true
-			s.Summarized = s.History.Len() == 1 && fields.Get("signature") != nil
+			s.Summarized = s.History.Len() == 1 && rawjson.Get(block, "signature") != nil
 		case wire.IsServerCall(kind):
-			s.serverCalls = append(s.serverCalls, fields.Text("id"))
-		default:
-			answered := fields.Text("tool_use_id")
+			s.serverCalls = append(s.serverCalls, id)
+		case len(s.serverCalls) > 0:
+			answered := rawjson.Text(block, "tool_use_id")
 			s.serverCalls = slices.DeleteFunc(s.serverCalls, func(id string) bool { return id == answered })
 		}
 	}
+}
+
+func typeAndID(block []byte) (kind, id string) {
+	rawjson.Members(block, func(key, value []byte) {
+		switch string(key) {
+		case "type":
+			kind = rawjson.String(value)
+		case "id":
+			id = rawjson.String(value)
+		}
+	})
+	return kind, id
 }
 
 // Fork returns an independent copy of the conversation, with no progress.
