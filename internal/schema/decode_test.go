@@ -227,6 +227,12 @@ func TestEmbeddedFieldsFollowEncodingJSON(t *testing.T) {
 	}
 }
 
+func TestRootStructCanBeStrictDespiteItsUnmarshalJSON(t *testing.T) {
+	if s, err := ForValue(reflect.TypeFor[point]()); err != nil || s.Strict() == nil {
+		t.Errorf("it has no strict form: %v", err)
+	}
+}
+
 func TestEachDefaultStandsAlone(t *testing.T) {
 	type input struct {
 		Sizes []int  `json:"sizes,omitempty" jsonschema:"default=1,default=2"`

@@ -45,7 +45,12 @@ func ForValue(t reflect.Type) (_ *Schema, err error) {
 func infer(t reflect.Type, checked bool) ([]byte, error) {
 	root := reflectType(t)
 	f := fitter{definitions: root.Definitions, checked: checked, seen: map[*jsonschema.Schema]bool{}}
-	if f.visit(pointee(t), root, false); f.err != nil {
+	if pointee(t).Kind() == reflect.Struct {
+		f.walk(t, root) // it stays an object, whatever its UnmarshalJSON seems to take
+	} else {
+		f.visit(pointee(t), root, false)
+	}
+	if f.err != nil {
 		return nil, fmt.Errorf("no schema can be inferred for %s: %w", t, f.err)
 	}
 	encoded, err := json.Marshal(root)
