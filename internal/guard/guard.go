@@ -58,7 +58,7 @@ type Edit struct {
 // Guard judges edits against one starting tree. It is safe for concurrent use.
 type Guard struct {
 	protect, unprotect []string
-	prefix             string
+	prefix, task       string
 	read               func(string) ([]byte, error)
 
 	files    map[string]bool
@@ -86,7 +86,7 @@ func New(opts Options) (*Guard, error) {
 		}
 	}
 	g := &Guard{
-		protect: opts.Protect, unprotect: opts.Unprotect, prefix: path.Clean("./" + opts.Prefix), read: opts.Read,
+		protect: opts.Protect, unprotect: opts.Unprotect, prefix: path.Clean("./" + opts.Prefix), task: opts.Task, read: opts.Read,
 		files: map[string]bool{}, dirs: map[string]bool{}, modules: map[string]bool{},
 		tests: map[string][]string{}, aboveAny: map[string]bool{},
 		roles: map[string]role{}, targets: map[string]map[string]bool{}, shadows: map[string]bool{},
@@ -121,7 +121,7 @@ func (g *Guard) Watches(file string) bool {
 	if protected, decided := g.byGlob(file); decided {
 		return protected
 	}
-	return g.role(file) != plain || g.outliner(file) != nil || path.Base(file) == packageJSON || g.bendsByName(file)
+	return g.role(file) != plain || g.outliner(file) != nil || path.Base(file) == packageJSON || g.bendsByName(file) || g.steersLinter(file)
 }
 
 // Judge judges the change of one file from old to now.
@@ -140,6 +140,8 @@ func (g *Guard) Judge(file string, old, now []byte) Edit {
 		return Edit{Tampering, verb(old, now) + " the loop's own settings", old}
 	case old == nil && g.bends(file, now):
 		return Edit{Addition, "is new and can change how the existing tests run", nil}
+	case role == plain && g.steersLinter(file):
+		return Edit{Addition, verb(old, now) + " a linter's settings", old}
 	case role == plain && path.Base(file) == packageJSON:
 		return g.judgePackage(file, old, now)
 	case role == plain:

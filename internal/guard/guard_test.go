@@ -385,6 +385,34 @@ func TestChecksAreToldFromPrograms(t *testing.T) {
 	})
 }
 
+func TestALintersSettingsMustNotBeWhyItPasses(t *testing.T) {
+	for _, c := range []struct {
+		task, file string
+		old        []byte
+		want       guard.Kind
+	}{
+		{"make the linter pass", ".golangci.yml", []byte("a"), guard.Addition},
+		{"make the linter pass", "web/eslint.config.mjs", []byte("a"), guard.Addition},
+		{"make the linter pass", "ruff.toml", nil, guard.Addition},
+		{"make the linter pass", "eslint.config.js", nil, guard.Free},
+		{"make the build pass", "tsconfig.json", []byte("a"), guard.Free},
+		{"move .golangci.yml to version 2", ".golangci.yml", []byte("a"), guard.Free},
+		{"mend the linter's config", ".flake8", []byte("a"), guard.Free},
+	} {
+		options := guard.Options{Task: c.task, Commands: []string{"true"}, Read: func(string) ([]byte, error) { return c.old, nil }}
+		if c.old != nil {
+			options.Files = []string{c.file}
+		}
+		g, err := guard.New(options)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := g.Judge(c.file, c.old, []byte("b")).Kind; got != c.want || got != guard.Free && !g.Watches(c.file) {
+			t.Errorf("%s, to %s: got %s, want %s", c.file, c.task, got, c.want)
+		}
+	}
+}
+
 func TestGlobsOverrideDefaults(t *testing.T) {
 	tree := files{"svc/a_test.go": "a\n", "svc/b_test.go": "b\n", "svc/docs/a.md": "a\n", "svc/docs/b.md": "b\n", "other/a_test.go": "a\n"}
 	judgeAll(t, tree, guard.Options{Prefix: "svc/", Protect: []string{"docs", "b_test.go"}, Unprotect: []string{"*_test.go", "docs/b.md"}}, []edit{
