@@ -254,8 +254,8 @@ func TestWorkflowWithAFailedItemFailsThoughItIsCaught(t *testing.T) {
 
 func TestWorkflowGoesOnUnderAMendedScript(t *testing.T) {
 	const work = `const answers = await map([0, 1, 2], (i) => agent("item " + i));`
-	p := newFolder(t, files{"w.js": work + "return anwsers"})
-	id := p.workflow("--agent", noting+"echo fine").ends(verdict.Failed, 0).says("anwsers is not defined", "--resume").ID
+	p := newFolder(t, files{"w.js": work + "return missing"})
+	id := p.workflow("--agent", noting+"echo fine").ends(verdict.Failed, 0).says("missing is not defined", "--resume").ID
 	p.write(files{"w.js": work + "return ("})
 	p.workflow("--resume", id).exits(2).says("syntax error")
 	p.write(files{"w.js": work + `await agent("item 3"); return answers.join()`})
@@ -345,18 +345,27 @@ func TestWorkflowCountsItsGoalsSpendOnce(t *testing.T) {
 	}
 }
 
-func TestWorkflowPassesApprovalsToItsGoals(t *testing.T) {
-	p := newProject(t, files{
-		"fixpoint.yaml": "tools:\n  deploy:\n    description: Deploy\n    run: echo x >> \"$OUT/calls\"; touch deployed\n    approval: true\n",
-		"w.js":          `await goal("deploy", {checks: "test -e deployed"})`,
-	})
-	p.env = append(p.env, "FIXPOINT_TRUST=1")
-	p.model(fixpointtest.ToolUse("deploy", struct{}{}), fixpointtest.Text("done"))
-	id := p.workflow("--no-sandbox").ends(verdict.Waiting, 0).says("Waiting for approval: deploy").ID
-	p.holds("$OUT/calls", "")
-	p.run("approve", id).exits(0)
-	p.run("resume", id, "--json").ends(verdict.Converged, 0)
-	p.holds("$OUT/calls", "x\n")
+func TestWorkflowSharesApprovalsWithItsGoals(t *testing.T) {
+	for _, answered := range []string{journal.WorkflowRun, journal.GoalRun} {
+		t.Run(answered, func(t *testing.T) {
+			p := newProject(t, files{
+				"fixpoint.yaml": "tools:\n  deploy:\n    description: Deploy\n    run: echo x >> \"$OUT/calls\"; touch deployed\n    approval: true\n",
+				"w.js":          `await goal("deploy", {checks: "test -e deployed"})`,
+			})
+			p.env = append(p.env, "FIXPOINT_TRUST=1")
+			p.model(fixpointtest.ToolUse("deploy", struct{}{}), fixpointtest.Text("done"))
+			id := p.workflow("--no-sandbox").ends(verdict.Waiting, 0).says("Waiting for approval: deploy").ID
+			p.holds("$OUT/calls", "")
+			for _, run := range p.journaled() {
+				if run.Kind == answered {
+					p.run("approve", run.ID).exits(0).says("fixpoint resume " + id)
+				}
+			}
+			p.run("show", id, "--json").says(`"pending":[]`) // which is what wakes a served run
+			p.run("resume", id, "--json").ends(verdict.Converged, 0)
+			p.holds("$OUT/calls", "x\n")
+		})
+	}
 }
 
 func TestWorkflowsOwnChangesAreUnprovenAndCanBeUndone(t *testing.T) {

@@ -66,7 +66,10 @@ func howToGoOn(run journal.Run) string {
 	if run.Kind == journal.LibraryRun {
 		return "It goes on when its program runs it again."
 	}
-	if run.Key != "" && run.Parent == "" && run.Kind != journal.HookRun && run.Outcome == verdict.Waiting {
+	if run.Parent != "" {
+		return "It goes on with its workflow: `fixpoint resume " + run.Parent + "`, unless `fixpoint serve` runs that."
+	}
+	if run.Key != "" && run.Kind != journal.HookRun && run.Outcome == verdict.Waiting {
 		return "`fixpoint serve` goes on with it. If none is running, use `fixpoint resume " + run.ID + "`."
 	}
 	return "Go on with `fixpoint resume " + run.ID + "`."

@@ -184,7 +184,7 @@ func (f *flow) driveChild(ctx context.Context, id string, how Resume) (journal.R
 // shareApprovals asks a goal's questions in the workflow's run too, and copies
 // the answers either way, so that a person can approve whichever run they see.
 func (f *flow) shareApprovals(ctx context.Context, child string) error {
-	scope := event.Scope{Name: "goal-" + child}
+	scope := journal.ChildScope(child)
 	asked, err := f.Journal.Pending(ctx, child)
 	if err != nil {
 		return err

@@ -2,6 +2,7 @@ package journal
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -23,8 +24,26 @@ func (j *Journal) Pending(ctx context.Context, id string) ([]PendingApproval, er
 
 // Decide answers the pending approval that has the decision's ID and Digest, in
 // that scope. It needs no lease. The first answer stands: repeating it does
-// nothing, and any other is [ErrNotPending].
+// nothing, and any other is [ErrNotPending]. A parent that has passed the
+// question on gets the answer too, since it is the one to go on.
 func (j *Journal) Decide(ctx context.Context, id string, scope event.Scope, decision event.Decision) error {
+	if err := j.decide(ctx, id, scope, decision); err != nil {
+		return err
+	}
+	run, err := j.Get(ctx, id)
+	if err != nil || run.Parent == "" {
+		return err
+	}
+	if err = j.decide(ctx, run.Parent, ChildScope(id), decision); errors.Is(err, ErrNotPending) {
+		return nil
+	}
+	return err
+}
+
+// ChildScope is where a run passes on the questions of one of its goals.
+func ChildScope(child string) event.Scope { return event.Scope{Name: "goal-" + child} }
+
+func (j *Journal) decide(ctx context.Context, id string, scope event.Scope, decision event.Decision) error {
 	return j.db.Tx(ctx, func(ctx context.Context, tx sqldb.Querier) error {
 		hold, err := j.lock(ctx, tx, id)
 		if err != nil {
