@@ -9,6 +9,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/fixpoint/fixpoint/internal/atomicfile"
 	"github.com/fixpoint/fixpoint/internal/config"
@@ -25,15 +27,15 @@ type Applied struct {
 	Changed bool   `json:"changed"`
 }
 
-// defaultFile is the project's CLAUDE.md, or its AGENTS.md if it has only that.
+// defaultFile is the project's CLAUDE.md, or its AGENTS.md if it has only that, in any letter case.
 func defaultFile(project string) string {
-	claude, agents := filepath.Join(project, "CLAUDE.md"), filepath.Join(project, "AGENTS.md")
-	if _, err := os.Lstat(claude); err != nil {
-		if _, err := os.Lstat(agents); err == nil {
-			return agents
+	entries, _ := os.ReadDir(project) // writing will say why not
+	for _, name := range []string{"CLAUDE.md", "AGENTS.md"} {
+		if i := slices.IndexFunc(entries, func(e os.DirEntry) bool { return strings.EqualFold(e.Name(), name) }); i >= 0 {
+			return filepath.Join(project, entries[i].Name())
 		}
 	}
-	return claude
+	return filepath.Join(project, "CLAUDE.md")
 }
 
 // Apply writes the rules in force into a marked block of a file, and leaves

@@ -99,12 +99,12 @@ func TestAutoApply(t *testing.T) {
 		t.Errorf("%s was created with no rule to hold", entries[0].Name())
 	}
 	p.runs(3, verdict.Tampered)
-	agents := filepath.Join(p.root, "AGENTS.md")
+	agents := filepath.Join(p.root, "agents.md")
 	p.check(os.WriteFile(agents, []byte("mine\n"), 0o600))
 	if got := apply("", true); !strings.HasPrefix(got, "mine\n\n"+blockBegin) {
 		t.Errorf("AGENTS.md is %q", got)
 	}
-	p.check(os.Symlink("AGENTS.md", filepath.Join(p.root, "CLAUDE.md")))
+	p.check(os.Symlink("agents.md", filepath.Join(p.root, "CLAUDE.md")))
 	apply("", false)
 	p.runs(3, verdict.Stalled)
 	apply("", true)
