@@ -127,3 +127,14 @@ func TestARunnerWhoseEveryCallFailsStopsOnItsOwn(t *testing.T) {
 	}
 	p.holds("$OUT/escaped", "")
 }
+
+func TestCommandsRunsAndFlagsAreCompleted(t *testing.T) {
+	testenv.Need(t, "bash")
+	p := newProject(t, files{"fixpoint.yaml": "loops:\n  keep-green: {task: mend it, checks: [make]}\n"})
+	id := p.goal("--check", "true", "--agent", "true").ID
+	for typed, want := range map[string]string{"ver": "verify", "diff ''": id + "\talready_met", "lint k": "keep-green", "goal --agent ''": "claude"} {
+		contains(t, p.sh(`"$FIXPOINT" __complete `+typed), want)
+	}
+	p.sh(`"$FIXPOINT" completion bash | bash -n`)
+	p.run("gaol").exits(2).says("(did you mean goal?)")
+}

@@ -29,6 +29,9 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	defer a.close()
 	root := a.rootCommand()
 	root.SetArgs(args)
+	if len(args) > 0 && strings.HasPrefix(args[0], cobra.ShellCompRequestCmd) {
+		a.addCompletions(root)
+	}
 	// Whatever cobra refuses before a command starts is a fault in the command line.
 	started := false
 	root.PersistentPreRun = func(*cobra.Command, []string) { started = true }
@@ -41,10 +44,7 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	case errors.As(err, &status):
 		return int(status)
 	case !started:
-		if strings.Contains(err.Error(), "arg(s)") {
-			err = fmt.Errorf("the arguments must be `%s`", strings.TrimSuffix(cmd.UseLine(), " [flags]"))
-		}
-		fmt.Fprintf(stderr, "fixpoint: %s; see `%s --help`\n", term.OneLine(err.Error(), 400), cmd.CommandPath())
+		fmt.Fprintf(stderr, "fixpoint: %s; see `%s --help`\n", term.OneLine(reword(cmd, err), 400), cmd.CommandPath())
 		return 2
 	case ctx.Err() != nil && errors.Is(err, context.Canceled):
 		return 130
@@ -54,6 +54,18 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 		return 2
 	}
 	return 1
+}
+
+// reword fits cobra's complaint about a command line into one sentence.
+func reword(cmd *cobra.Command, err error) string {
+	if strings.Contains(err.Error(), "arg(s)") {
+		return fmt.Sprintf("the arguments must be `%s`", strings.TrimSuffix(cmd.UseLine(), " [flags]"))
+	}
+	complaint, guesses, guessed := strings.Cut(err.Error(), "\n\nDid you mean this?")
+	if guessed {
+		return fmt.Sprintf("%s (did you mean %s?)", complaint, strings.Join(strings.Fields(guesses), " or "))
+	}
+	return complaint
 }
 
 // stopSignals leaves out a hang-up that we were told to ignore, as by nohup.

@@ -1,9 +1,6 @@
 package cli
 
 import (
-	"maps"
-	"slices"
-
 	"github.com/spf13/cobra"
 
 	"github.com/fixpoint/fixpoint/internal/dispatch"
@@ -43,12 +40,4 @@ func (a *app) startCommand() *cobra.Command {
 		return a.runJob(cmd.Context(), job, flags.json)
 	}
 	return cmd
-}
-
-func (a *app) completeLoops(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
-	project, _, err := a.loadProject()
-	if err != nil {
-		return nil, cobra.ShellCompDirectiveError
-	}
-	return slices.Sorted(maps.Keys(project.Loops)), cobra.ShellCompDirectiveNoFileComp
 }

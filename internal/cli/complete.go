@@ -1,0 +1,87 @@
+package cli
+
+import (
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/spf13/cobra"
+
+	"github.com/fixpoint/fixpoint/internal/agent"
+	"github.com/fixpoint/fixpoint/internal/journal"
+	"github.com/fixpoint/fixpoint/internal/skills"
+)
+
+// offeredRuns is how many of the latest runs are offered.
+const offeredRuns = 30
+
+// addCompletions lets the shell complete the runs, loops, skills and agents that a command takes.
+func (a *app) addCompletions(cmd *cobra.Command) {
+	if strings.Contains(cmd.Use, "RUN") {
+		cmd.ValidArgsFunction = a.completeRuns
+	}
+	agents := cobra.FixedCompletions([]string{agent.Claude, agent.Codex}, cobra.ShellCompDirectiveDefault)
+	for flag, complete := range map[string]cobra.CompletionFunc{
+		"agent": agents, "judge-agent": agents, "reviewer": agents,
+		"skill": completeSkills, "loop": a.completeLoops, "resume": a.completeRuns, "run": a.completeRuns,
+	} {
+		if cmd.Flags().Lookup(flag) != nil {
+			_ = cmd.RegisterFlagCompletionFunc(flag, complete) // it fails only for a missing flag
+		}
+	}
+	for _, sub := range cmd.Commands() {
+		a.addCompletions(sub)
+	}
+}
+
+func (a *app) completeRuns(cmd *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
+	if len(args) > 0 && strings.HasSuffix(cmd.Use, "[PATH...]") {
+		return nil, cobra.ShellCompDirectiveDefault
+	}
+	j, err := a.journal(cmd.Context())
+	if err != nil {
+		return nil, cobra.ShellCompDirectiveError
+	}
+	runs, err := j.Runs(cmd.Context(), journal.Filter{Outermost: true, Limit: offeredRuns})
+	if err != nil {
+		return nil, cobra.ShellCompDirectiveError
+	}
+	var offers []string
+	for _, run := range runs {
+		if plainWord(run.ID) {
+			offers = append(offers, cobra.CompletionWithDesc(run.ID, string(run.Outcome)))
+		}
+	}
+	return offers, cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveKeepOrder
+}
+
+func completeSkills(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+	dir, _ := os.Getwd()
+	home, _ := os.UserHomeDir()
+	found, _ := skills.Find(dir, home)
+	var offers []string
+	for _, skill := range found {
+		if plainWord(skill.Name) {
+			offers = append(offers, skill.Name)
+		}
+	}
+	return offers, cobra.ShellCompDirectiveNoFileComp
+}
+
+func (a *app) completeLoops(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+	project, _, err := a.loadProject()
+	if err != nil {
+		return nil, cobra.ShellCompDirectiveError
+	}
+	names := slices.DeleteFunc(slices.Sorted(maps.Keys(project.Loops)), func(name string) bool { return !plainWord(name) })
+	return names, cobra.ShellCompDirectiveNoFileComp
+}
+
+// plainWord reports whether text is safe to offer: bash expands what it is offered.
+func plainWord(text string) bool {
+	return !strings.ContainsFunc(text, func(r rune) bool {
+		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !unicode.IsMark(r) && !strings.ContainsRune("-_./:", r)
+	})
+}
