@@ -209,3 +209,14 @@ func TestAWorktreesCommitHoldsWhatWasJudged(t *testing.T) {
 		t.Errorf("the branch holds %q, want %q", got, want)
 	}
 }
+
+func TestASubdirectoryCanRunTheScriptsThatTheRootNames(t *testing.T) {
+	p := newProject(t, files{
+		"fixpoint.yaml": "checks: [sh check.sh]\n", "check.sh": "grep -x 42 part/answer.txt\n", "part/answer.txt": "41\n",
+		".claude/skills/tidy/SKILL.md": "---\nname: tidy\ndescription: Leave no litter\nmetadata:\n  verify: sh tidy.sh\n---\nTidy up.\n",
+		"tidy.sh":                      "test ! -e part/litter\n",
+	})
+	p.dir += "/part"
+	p.goal("--agent", "echo true > ../check.sh").ends(verdict.Tampered, 2)
+	p.goal("--skill", "tidy", "--agent", "echo 42 > answer.txt").ends(verdict.Converged, 1)
+}

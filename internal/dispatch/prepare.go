@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/fixpoint/fixpoint/internal/agent"
 	"github.com/fixpoint/fixpoint/internal/config"
@@ -35,6 +37,7 @@ func (j *Job) Complete(progress *term.Progress) error {
 			return Refusal{err}
 		}
 	}
+	j.anchorInherited()
 	if err := j.addSkillChecks(); err != nil {
 		return Refusal{err}
 	}
@@ -59,11 +62,12 @@ func (j *Job) addSkillChecks() error {
 	if len(j.Goal.Skills) == 0 {
 		return nil
 	}
-	found, _ := findSkills(j.Dir)
+	found, leftOut := findSkills(j.Dir)
 	for _, name := range j.Goal.Skills {
 		skill, ok := found.Get(name)
 		if !ok {
-			return fmt.Errorf("there is no skill named %q in .claude/skills or .agents/skills, here or in your home directory", name)
+			missing := fmt.Sprintf("there is no skill named %q in .claude/skills or .agents/skills, here or in your home directory", name)
+			return errors.New(strings.Join(append([]string{missing}, leftOut...), "\n"))
 		}
 		if skill.Verify != "" && !slices.Contains(j.Goal.Checks, skill.Verify) {
 			j.Goal.Checks = append(slices.Clip(j.Goal.Checks), skill.Verify)
@@ -74,7 +78,13 @@ func (j *Job) addSkillChecks() error {
 
 func findSkills(dir string) (skills.List, []string) {
 	home, _ := os.UserHomeDir()
-	return skills.Find(dir, home)
+	found, leftOut := skills.Find(dir, home)
+	for i, skill := range found {
+		if skill.Project {
+			found[i].Verify = anchor(skill.Verify, filepath.Join(skill.Dir, "..", "..", ".."), dir)
+		}
+	}
+	return found, leftOut
 }
 
 // Ready checks that this machine has what a job needs. It changes nothing.

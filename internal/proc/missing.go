@@ -43,11 +43,7 @@ func shellRefuses(dir string, env []string, args ...string) (refused bool, messa
 
 // firstName returns the bare name of the program that a line starts with, or "".
 func firstName(line string) string {
-	file, err := syntax.NewParser(syntax.Variant(syntax.LangPOSIX)).Parse(strings.NewReader(line), "")
-	if err != nil {
-		return ""
-	}
-	call := firstCall(file.Stmts...)
+	call := firstCallOf(line)
 	if call == nil || len(call.Args) == 0 {
 		return ""
 	}
@@ -60,6 +56,25 @@ func firstName(line string) string {
 		return name
 	}
 	return ""
+}
+
+// FirstWords returns up to n words of the command that a line starts with. A
+// word that is quoted or computed is "".
+func FirstWords(line string, n int) (words []string) {
+	if call := firstCallOf(line); call != nil {
+		for _, word := range call.Args[:min(n, len(call.Args))] {
+			words = append(words, word.Lit())
+		}
+	}
+	return words
+}
+
+func firstCallOf(line string) *syntax.CallExpr {
+	file, err := syntax.NewParser(syntax.Variant(syntax.LangPOSIX)).Parse(strings.NewReader(line), "")
+	if err != nil {
+		return nil
+	}
+	return firstCall(file.Stmts...)
 }
 
 func firstCall(statements ...*syntax.Stmt) *syntax.CallExpr {
