@@ -112,6 +112,7 @@ func (f *goalFlags) over(goal config.Goal) config.Goal {
 			set(&goal)
 		}
 	}
+	goal.FoldAgentNames()
 	return goal
 }
 

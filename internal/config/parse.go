@@ -72,7 +72,7 @@ func (d *decoder) decodeFile(root *yaml.Node, file *File) {
 
 // complete fills in the values that depend on other keys.
 func (d *decoder) complete(file *File) {
-	foldAgentNames(&file.Defaults)
+	file.Defaults.FoldAgentNames()
 	for i, kind := range file.Mask {
 		file.Mask[i] = strings.ToLower(kind)
 	}
@@ -96,7 +96,7 @@ func (d *decoder) complete(file *File) {
 // completeLoop drops the defaults that a loop's own keys replace, and fills in
 // the values that depend on other keys.
 func (d *decoder) completeLoop(loop *Loop, at keyPath) {
-	foldAgentNames(&loop.Goal)
+	loop.Goal.FoldAgentNames()
 	own := func(key ...string) bool { return d.has(at.to(key...)) }
 	if own("metric") && loop.Metric == "" || own("at_least") || own("at_most") {
 		if !own("at_least") {
@@ -135,9 +135,9 @@ func (d *decoder) completeLoop(loop *Loop, at keyPath) {
 	}
 }
 
-// foldAgentNames reads Claude and Codex as the agents, not as commands.
-func foldAgentNames(goal *Goal) {
-	for _, name := range []*string{&goal.Agent, &goal.Reviewer, &goal.JudgeAgent} {
+// FoldAgentNames reads Claude and Codex as the agents, not as commands.
+func (g *Goal) FoldAgentNames() {
+	for _, name := range []*string{&g.Agent, &g.Reviewer, &g.JudgeAgent} {
 		if folded := strings.ToLower(strings.TrimSpace(*name)); folded == "claude" || folded == "codex" {
 			*name = folded
 		}
