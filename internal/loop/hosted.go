@@ -173,7 +173,11 @@ func (a *assessment) failIfSpared() {
 // sendBack tells a hosted maker why it may not stop. It is told the terms once.
 func (l *Loop) sendBack(n int, lap bool) string {
 	var b brief
-	fmt.Fprintf(&b, "Fixpoint checked the work, and it is not done yet. This is round %d.\n", n)
+	b.WriteString("Fixpoint checked the work")
+	if !lap {
+		b.WriteString(", and it is not done yet")
+	}
+	fmt.Fprintf(&b, ". This is round %d.\n", n)
 	b.lap(lap)
 	b.section("What fails now", l.obstacles(l.History.Last())...)
 	if n == 2 {

@@ -43,9 +43,12 @@ func (l *Loop) prompt(ctx context.Context, n int, lap bool) (string, error) {
 	}
 	var b brief
 	remembers := l.OneConversation && n > 1
-	if remembers {
+	switch {
+	case remembers && lap:
+		fmt.Fprintf(&b, "This is round %d.\n", n)
+	case remembers:
 		fmt.Fprintf(&b, "The work is not done yet. This is round %d.\n", n)
-	} else {
+	default:
 		b.WriteString(strings.TrimSpace(l.Goal.Task) + "\n")
 		if l.Briefing != "" {
 			b.WriteString("\n" + strings.TrimSpace(l.Briefing) + "\n")
