@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -46,12 +45,7 @@ func NewTour(ctx context.Context, dir string) (*Tour, error) {
 			return nil, err
 		}
 	}
-	init := exec.CommandContext(ctx, "git", "init", "--quiet", "--template=", dir)
-	init.Env = []string{"PATH=" + os.Getenv("PATH")}
-	if output, err := init.CombinedOutput(); err != nil {
-		return nil, fmt.Errorf("the demo needs git: %w: %s", err, output)
-	}
-	if _, err := workspace.Commit(ctx, dir, "A shop with five bugs", nil); err != nil {
+	if err := workspace.Init(ctx, dir, "A shop with five bugs"); err != nil {
 		return nil, err
 	}
 	file, err := config.Load(dir)

@@ -20,7 +20,7 @@ func (base) Kind() event.Kind { return "base" }
 // begun on that commit. On any other, the run's files would undo the difference.
 func (s *session) pinBase(ctx context.Context, begun bool) error {
 	if !begun {
-		commit, err := workspace.Head(ctx, s.dir)
+		commit, err := workspace.Revision(ctx, s.dir, "HEAD")
 		if err != nil {
 			return fmt.Errorf("cannot read the worktree's commit: %w", err)
 		}

@@ -15,6 +15,7 @@ import (
 	"github.com/fixpoint/fixpoint/internal/proc"
 	"github.com/fixpoint/fixpoint/internal/term"
 	"github.com/fixpoint/fixpoint/internal/verdict"
+	"github.com/fixpoint/fixpoint/internal/workspace"
 )
 
 // DeliverTool names the tool call, and its scope, as which a delivery is journaled.
@@ -152,7 +153,7 @@ func (s *session) deliveryDigest(ctx context.Context, input json.RawMessage, com
 	if whole := digest(string(input)); commit == "" || state.asked[whole] {
 		return whole, nil
 	}
-	tree, err := revision(ctx, s.dir, commit+"^{tree}")
+	tree, err := workspace.Revision(ctx, s.dir, commit+"^{tree}")
 	return digest(strings.Replace(string(input), commit, tree, 1)), err
 }
 

@@ -19,7 +19,7 @@ import (
 
 // CanBranch reports whether dir is in a git repository with a commit, as a worktree needs.
 func CanBranch(ctx context.Context, dir string) bool {
-	_, err := workspace.Head(ctx, dir)
+	_, err := workspace.Revision(ctx, dir, "HEAD")
 	return err == nil
 }
 

@@ -7,9 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"strings"
 
 	"github.com/fixpoint/fixpoint/internal/atomicfile"
 	"github.com/fixpoint/fixpoint/internal/event"
@@ -221,21 +219,11 @@ func (f *flow) gather(ctx context.Context, stop journal.Stop, merged []string) (
 			return "", err
 		}
 	}
-	return revision(ctx, f.dir, "HEAD")
+	return workspace.Revision(ctx, f.dir, "HEAD")
 }
 
 // lacksBranch is true only on git's word, and not if git fails.
 func (f *flow) lacksBranch(ctx context.Context, branch string) bool {
-	_, err := revision(ctx, f.job.Dir, "refs/heads/"+branch)
-	exit, ok := errors.AsType[*exec.ExitError](err)
-	return ok && exit.ExitCode() == 1
-}
-
-// revision returns the id of what a name stands for in dir's repository.
-func revision(ctx context.Context, dir, name string) (string, error) {
-	id, err := exec.CommandContext(ctx, "git", "-C", dir, "rev-parse", "--verify", "--quiet", name).Output()
-	if err != nil {
-		return "", fmt.Errorf("cannot read %s in %s: %w", name, dir, err)
-	}
-	return strings.TrimSpace(string(id)), nil
+	_, err := workspace.Revision(ctx, f.job.Dir, "refs/heads/"+branch)
+	return errors.Is(err, workspace.ErrNoRevision)
 }

@@ -1,6 +1,10 @@
 package workspace
 
-import "context"
+import (
+	"context"
+	"errors"
+	"fmt"
+)
 
 // Init makes dir a repository whose first commit holds its files.
 func Init(ctx context.Context, dir, message string) error {
@@ -11,13 +15,20 @@ func Init(ctx context.Context, dir, message string) error {
 	return err
 }
 
-// Head returns the commit of the checkout that holds dir.
-func Head(ctx context.Context, dir string) (string, error) {
+// ErrNoRevision is git's word that a name stands for nothing.
+var ErrNoRevision = errors.New("no such revision")
+
+// Revision returns the id of what a name, such as HEAD, stands for in the checkout that holds dir.
+func Revision(ctx context.Context, dir, name string) (string, error) {
 	repo, _, err := openRepo(ctx, dir)
 	if err != nil {
 		return "", err
 	}
-	return repo.line(ctx, "rev-parse", "--verify", "HEAD")
+	id, err := repo.line(ctx, "rev-parse", "--verify", "--quiet", name)
+	if exitCode(err) == 1 {
+		err = fmt.Errorf("%w in %s: %s", ErrNoRevision, dir, name)
+	}
+	return id, err
 }
 
 // Reset moves the branch and the files of the checkout that holds dir to a
