@@ -111,7 +111,10 @@ func (g *Guard) judgeParts(file string, old, now []byte) Edit {
 		edit.Why = "adds to " + what
 	}
 	text, complete := graft(after, before, undo, false)
+	// What is left of the maker's text can swallow a part, as a last backslash does.
+	left, _ := compare(before, outlineOf(text))
 	switch {
+	case left != Free:
 	case !complete || strings.TrimSpace(text) == strings.TrimSpace(before.text):
 	case old == nil && len(settingLines(text)) == 0:
 	default:
