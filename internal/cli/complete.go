@@ -22,6 +22,9 @@ func (a *app) addCompletions(cmd *cobra.Command) {
 	if strings.Contains(cmd.Use, "RUN") {
 		cmd.ValidArgsFunction = a.completeRuns
 	}
+	if complete := cmd.ValidArgsFunction; complete != nil && !strings.HasSuffix(cmd.Use, "]...") && !strings.HasSuffix(cmd.Use, "[LOOP...]") {
+		cmd.ValidArgsFunction = firstOnly(complete)
+	}
 	agents := cobra.FixedCompletions([]string{agent.Claude, agent.Codex}, cobra.ShellCompDirectiveDefault)
 	for flag, complete := range map[string]cobra.CompletionFunc{
 		"agent": agents, "judge-agent": agents, "reviewer": agents,
@@ -36,10 +39,17 @@ func (a *app) addCompletions(cmd *cobra.Command) {
 	}
 }
 
-func (a *app) completeRuns(cmd *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
-	if len(args) > 0 && strings.HasSuffix(cmd.Use, "[PATH...]") {
-		return nil, cobra.ShellCompDirectiveDefault
+// firstOnly leaves the arguments after the first to the shell.
+func firstOnly(complete cobra.CompletionFunc) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+		if len(args) > 0 {
+			return nil, cobra.ShellCompDirectiveDefault
+		}
+		return complete(cmd, args, typed)
 	}
+}
+
+func (a *app) completeRuns(cmd *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
 	j, err := a.journal(cmd.Context())
 	if err != nil {
 		return nil, cobra.ShellCompDirectiveError

@@ -22,9 +22,7 @@ import (
 var update = flag.Bool("update", false, "write docs/commands.md")
 
 func newRoot() *cobra.Command {
-	root := (&app{stdout: io.Discard, stderr: io.Discard}).rootCommand()
-	root.InitDefaultCompletionCmd()
-	return root
+	return (&app{stdout: io.Discard, stderr: io.Discard}).rootCommand()
 }
 
 // walk visits our own commands under parent, group by group.

@@ -156,5 +156,11 @@ func (a *app) rootCommand() *cobra.Command {
 		a.scheduleCommand(),
 	)
 
+	root.InitDefaultCompletionCmd()
+	completion, _, _ := root.Find([]string{"completion"})
+	completion.Example = "  source <(fixpoint completion bash)"
+	for _, shell := range completion.Commands() {
+		shell.Example = fmt.Sprintf("  fixpoint completion %s > fixpoint.%[1]s", shell.Name())
+	}
 	return root
 }
