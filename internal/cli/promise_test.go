@@ -5,18 +5,18 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
-	"reflect"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/fixpoint/fixpoint/internal/dispatch"
+	"github.com/fixpoint/fixpoint/internal/doctor"
 	"github.com/fixpoint/fixpoint/internal/event"
 	"github.com/fixpoint/fixpoint/internal/lessons"
 	"github.com/fixpoint/fixpoint/internal/report"
+	"github.com/fixpoint/fixpoint/internal/serve"
 	"github.com/fixpoint/fixpoint/internal/testenv"
 )
 
@@ -60,33 +60,18 @@ func TestSettingsOnlyGrow(t *testing.T) {
 	testenv.Promised(t, "settings.txt", schema.keys(""))
 }
 
-// jsonFields lists the paths of a type's JSON.
-func jsonFields(path string, t reflect.Type) (fields []string) {
-	for slices.Contains([]reflect.Kind{reflect.Pointer, reflect.Slice, reflect.Map}, t.Kind()) {
-		t = t.Elem()
-	}
-	if t.Kind() != reflect.Struct {
-		return nil
-	}
-	for field := range t.Fields() {
-		switch name, _, _ := strings.Cut(field.Tag.Get("json"), ","); {
-		case field.Anonymous && name == "":
-			fields = append(fields, jsonFields(path, field.Type)...)
-		case field.IsExported() && name != "-":
-			name = path + "." + cmp.Or(name, field.Name)
-			fields = append(append(fields, name), jsonFields(name, field.Type)...)
-		}
-	}
-	return fields
-}
-
 func TestJSONOnlyGrows(t *testing.T) {
 	testenv.Promised(t, "json.txt", slices.Concat(
-		jsonFields("show", reflect.TypeFor[dispatch.Detail]()),
-		jsonFields("logs", reflect.TypeFor[event.Event]()),
-		jsonFields("lint.loops", reflect.TypeFor[lintReport]()),
-		jsonFields("report", reflect.TypeFor[report.Report]()),
-		jsonFields("usage", reflect.TypeFor[report.Usage]()),
-		jsonFields("lessons", reflect.TypeFor[lessons.Lesson]()),
+		testenv.JSONFields[dispatch.Detail]("show"),
+		testenv.JSONFields[event.Event]("logs"),
+		testenv.JSONFields[lintReport]("lint.loops"),
+		testenv.JSONFields[report.Report]("report"),
+		testenv.JSONFields[report.Usage]("usage"),
+		testenv.JSONFields[lessons.Lesson]("lessons"),
+		testenv.JSONFields[doctor.Report]("doctor"),
+		testenv.JSONFields[verification]("verify"),
+		testenv.JSONFields[installedHook]("hook install"),
+		testenv.JSONFields[serve.LoopStatus]("schedule"),
+		testenv.JSONFields[serve.Notice]("notify"),
 	))
 }

@@ -10,6 +10,14 @@ import (
 	"github.com/fixpoint/fixpoint/internal/verdict"
 )
 
+type verification struct {
+	Run      string          `json:"run"`
+	Outcome  verdict.Outcome `json:"outcome"`
+	Verified bool            `json:"verified"`
+	Reason   string          `json:"reason"`
+	Checks   []verdict.Check `json:"checks"`
+}
+
 func (a *app) verifyCommand() *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
@@ -31,13 +39,7 @@ It asks no model and changes nothing. Exits 0 if the work holds, and 3 if not.`,
 			holds := v.Problem == ""
 			reason := cmp.Or(v.Problem, "every check passes in a fresh copy, and the guards are intact")
 			if asJSON {
-				err = printJSON(a, struct {
-					Run      string          `json:"run"`
-					Outcome  verdict.Outcome `json:"outcome"`
-					Verified bool            `json:"verified"`
-					Reason   string          `json:"reason"`
-					Checks   []verdict.Check `json:"checks"`
-				}{run.ID, run.Outcome, holds, reason, append([]verdict.Check{}, v.Checks...)})
+				err = printJSON(a, verification{run.ID, run.Outcome, holds, reason, append([]verdict.Check{}, v.Checks...)})
 			} else {
 				a.printVerification(holds, reason, v.Checks)
 			}
