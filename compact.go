@@ -37,7 +37,7 @@ func (t *Turn) Compact(instructions string) error {
 		}
 		request = rawjson.With(request, "instructions", rawjson.Quote(instructions))
 	}
-	return r.commit(event.Edit{Action: transcript.EditCompact, Content: request})
+	return r.commit(event.Edit{Action: event.EditCompact, Content: request})
 }
 
 // summarize makes the request that [Turn.Compact] asked for, if it is due.
@@ -58,7 +58,7 @@ func (r *Run) summarize() error {
 	if err != nil {
 		r.log(slog.LevelWarn, "the conversation was not compacted", slog.String("error", r.hide(err.Error())))
 	}
-	return r.commit(event.Edit{Action: transcript.EditSummary, Content: summary})
+	return r.commit(event.Edit{Action: event.EditSummary, Content: summary})
 }
 
 func (r *Run) summaryIn(reply *wire.Reply) ([]byte, error) {

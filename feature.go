@@ -17,7 +17,6 @@ import (
 
 	"github.com/fixpoint/fixpoint/internal/event"
 	"github.com/fixpoint/fixpoint/internal/rawjson"
-	"github.com/fixpoint/fixpoint/internal/transcript"
 	"github.com/fixpoint/fixpoint/internal/wire"
 )
 
@@ -121,7 +120,7 @@ func (r *Run) mend(complaint string, used feature, continued bool) bool {
 		r.record(event.Edit{Action: event.EditDropMedia})
 	case blamesMedia(complaint) && r.state.HasAttachments():
 		r.log(slog.LevelWarn, "the API refused the attachments of earlier prompts, which are dropped")
-		r.record(event.Edit{Action: transcript.EditDropAllMedia})
+		r.record(event.Edit{Action: event.EditDropAllMedia})
 	default:
 		blamed := blame(complaint, used)
 		r.refused |= blamed

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/fixpoint/fixpoint/internal/event"
-	"github.com/fixpoint/fixpoint/internal/transcript"
 )
 
 // A run whose request the API refuses ends with that error, and its conversation
@@ -16,11 +15,11 @@ import (
 
 // omissions are the edits to try, the mildest first.
 var omissions = [][]string{
-	{transcript.EditDropAttachments},
-	{transcript.EditDropPrompts},
-	{transcript.EditDropResults},
-	{transcript.EditDropPrompts, transcript.EditDropResults},
-	{transcript.EditFlatten},
+	{event.EditDropAttachments},
+	{event.EditDropPrompts},
+	{event.EditDropResults},
+	{event.EditDropPrompts, event.EditDropResults},
+	{event.EditFlatten},
 }
 
 // omitMore moves on to the next omission that could help, if there is one.
@@ -43,11 +42,11 @@ func (r *Run) omitMore(complaint string) bool {
 // mayOmit keeps what the caller still wants answered.
 func (r *Run) mayOmit(edit, complaint string) bool {
 	switch edit {
-	case transcript.EditDropAttachments:
+	case event.EditDropAttachments:
 		return r.prompted || len(r.attachments) == 0
-	case transcript.EditDropPrompts:
+	case event.EditDropPrompts:
 		return r.prompted
-	case transcript.EditFlatten:
+	case event.EditFlatten:
 		return strings.Contains(complaint, "messages.") && (r.prompted || len(r.attachments) == 0)
 	}
 	return true
@@ -67,9 +66,9 @@ func (r *Run) noteRefusal(complaint string) {
 	if complaint == "" || r.state.SummaryDue() {
 		return
 	}
-	r.record(event.Edit{Action: transcript.EditRefused})
+	r.record(event.Edit{Action: event.EditRefused})
 	if blamesMedia(complaint) && r.state.HasNewAttachments() {
-		r.record(event.Edit{Action: transcript.EditDropAttachments})
+		r.record(event.Edit{Action: event.EditDropAttachments})
 	}
 }
 

@@ -104,6 +104,29 @@ const (
 	EditDropMedia    = "drop_media"    // from every tool result, and thinking with it
 )
 
+// The edits that get a conversation past what the API refuses. The API checks the
+// whole history on every request, so one bad block would block it for good.
+const (
+	// EditRefused notes that the messages since the last reply were refused.
+	EditRefused = "refused"
+	// These take a part out of the refused messages.
+	EditDropAttachments = "drop_attachments"
+	EditDropPrompts     = "drop_prompts"
+	EditDropResults     = "drop_results"
+	// EditDropAllMedia takes images and documents out of the whole history.
+	EditDropAllMedia = "drop_all_media"
+	// EditFlatten turns the whole history into plain text.
+	EditFlatten = "flatten"
+)
+
+// The edits of on-demand compaction.
+const (
+	// EditCompact asks for it. The content is the request's compaction field.
+	EditCompact = "compact"
+	// EditSummary ends it. The content, if any, replaces the history.
+	EditSummary = "summary"
+)
+
 // Reply is a paid answer from the model.
 type Reply struct {
 	Spend

@@ -6,14 +6,6 @@ import (
 	"github.com/fixpoint/fixpoint/internal/wire"
 )
 
-// The edits of on-demand compaction.
-const (
-	// EditCompact asks for it. The content is the request's compaction field.
-	EditCompact = "compact"
-	// EditSummary ends it. The content, if any, replaces the history.
-	EditSummary = "summary"
-)
-
 // SummaryDue reports whether the next request is to be for a summary of the
 // settled history. The API cannot summarise a turn that it has yet to finish.
 func (s *State) SummaryDue() bool {

@@ -27,23 +27,23 @@ func (s *State) edit(p event.Edit) {
 		s.rewrite(func(_ int, m *message) { m.blocks = withoutThinking(m.blocks) })
 	case event.EditDropMedia:
 		s.rewrite(func(_ int, m *message) { m.blocks = withoutResultMedia(withoutThinking(m.blocks)) })
-	case EditDropAllMedia:
+	case event.EditDropAllMedia:
 		s.rewrite(func(_ int, m *message) { m.blocks = withoutMedia(withoutResultMedia(withoutThinking(m.blocks))) })
-	case EditRefused:
+	case event.EditRefused:
 		s.noteRefusal()
-	case EditDropAttachments:
+	case event.EditDropAttachments:
 		s.dropAttachments()
-	case EditDropPrompts:
+	case event.EditDropPrompts:
 		s.rewriteRefused(withoutPrompt)
-	case EditDropResults:
+	case event.EditDropResults:
 		s.rewriteRefused(withoutResult)
-	case EditFlatten:
+	case event.EditFlatten:
 		s.rewrite(flatten)
 		s.serverCalls = nil
 		s.Settle()
-	case EditCompact:
+	case event.EditCompact:
 		s.Compaction = p.Content
-	case EditSummary:
+	case event.EditSummary:
 		s.replaceWithSummary(p.Content)
 	}
 }

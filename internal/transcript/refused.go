@@ -9,21 +9,6 @@ import (
 	"github.com/fixpoint/fixpoint/internal/wire"
 )
 
-// The edits that get a conversation past what the API refuses. The API checks the
-// whole history on every request, so one bad block would block it for good.
-const (
-	// EditRefused notes that the messages since the last reply were refused.
-	EditRefused = "refused"
-	// These take a part out of the refused messages.
-	EditDropAttachments = "drop_attachments"
-	EditDropPrompts     = "drop_prompts"
-	EditDropResults     = "drop_results"
-	// EditDropAllMedia takes images and documents out of the whole history.
-	EditDropAllMedia = "drop_all_media"
-	// EditFlatten turns the whole history into plain text.
-	EditFlatten = "flatten"
-)
-
 // What the model is told in place of what was dropped.
 const (
 	droppedAttachment = "[An attachment was removed here, because the API refused it.]"
