@@ -23,6 +23,9 @@ func (a *assessment) probe(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if len(changes) == 0 { // which spares the guard its reading of every path
+		return a.runOldTestsAlone(ctx, nil)
+	}
 	g, err := a.guardOf(ctx, a.Base)
 	if err != nil {
 		return err
