@@ -106,12 +106,6 @@ func (s *Server) Stop() {
 	}
 }
 
-// Restart is Stop and then Start.
-func (s *Server) Restart() {
-	s.Stop()
-	s.Start()
-}
-
 func (s *Server) command(name string, args ...string) *exec.Cmd {
 	cmd := exec.Command(filepath.Join(s.bin, name), args...)
 	cmd.Dir, cmd.Env = s.dir, []string{"LC_ALL=C", "PATH=" + os.Getenv("PATH")}
