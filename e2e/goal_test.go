@@ -136,5 +136,6 @@ func TestCommandsRunsAndFlagsAreCompleted(t *testing.T) {
 		contains(t, p.sh(`"$FIXPOINT" __complete `+typed), want)
 	}
 	p.sh(`"$FIXPOINT" completion bash | bash -n`)
+	p.run("completion", "tcsh").exits(2)
 	p.run("gaol").exits(2).says("(did you mean goal?)")
 }

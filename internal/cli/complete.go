@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"fmt"
 	"maps"
 	"os"
 	"slices"
@@ -16,6 +17,18 @@ import (
 
 // offeredRuns is how many of the latest runs are offered.
 const offeredRuns = 30
+
+// addCompletionCommand adds cobra's, with examples. An unknown shell is an error,
+// so that no start-up file is given the help to run.
+func addCompletionCommand(root *cobra.Command) {
+	root.InitDefaultCompletionCmd()
+	completion, _, _ := root.Find([]string{"completion"})
+	completion.Example = "  source <(fixpoint completion bash)"
+	completion.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+	for _, shell := range completion.Commands() {
+		shell.Example = fmt.Sprintf("  fixpoint completion %s > fixpoint.%[1]s", shell.Name())
+	}
+}
 
 // addCompletions lets the shell complete the runs, loops, skills and agents that a command takes.
 func (a *app) addCompletions(cmd *cobra.Command) {

@@ -156,11 +156,6 @@ func (a *app) rootCommand() *cobra.Command {
 		a.scheduleCommand(),
 	)
 
-	root.InitDefaultCompletionCmd()
-	completion, _, _ := root.Find([]string{"completion"})
-	completion.Example = "  source <(fixpoint completion bash)"
-	for _, shell := range completion.Commands() {
-		shell.Example = fmt.Sprintf("  fixpoint completion %s > fixpoint.%[1]s", shell.Name())
-	}
+	addCompletionCommand(root)
 	return root
 }
