@@ -96,7 +96,7 @@ func (d *decoder) complete(file *File) {
 // completeLoop drops the defaults that a loop's own keys replace, and fills in
 // the values that depend on other keys.
 func (d *decoder) completeLoop(loop *Loop, at keyPath) {
-	loop.Goal.FoldAgentNames()
+	loop.FoldAgentNames()
 	own := func(key ...string) bool { return d.has(at.to(key...)) }
 	if own("metric") && loop.Metric == "" || own("at_least") || own("at_most") {
 		if !own("at_least") {
