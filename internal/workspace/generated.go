@@ -20,8 +20,10 @@ func isCacheFolder(name string) bool {
 	return strings.HasSuffix(name, ".egg-info")
 }
 
-// isLitter reports whether a file of this name is left by a file manager.
-func isLitter(name string) bool { return name == ".DS_Store" || name == "Thumbs.db" }
+// isLitter reports whether a file of this name is left by a file manager, or by a write of ours that was killed.
+func isLitter(name string) bool {
+	return name == ".DS_Store" || name == "Thumbs.db" || name == partName
+}
 
 // cacheSigns returns, for a name that source folders also have, the files that
 // give a cache away, relative to it.

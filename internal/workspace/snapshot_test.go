@@ -408,10 +408,22 @@ func TestKillAtAnyInstant(t *testing.T) {
 		check(t, errors.Join(err, cmd.Process.Kill()))
 		_ = cmd.Wait()
 
-		w := p.open("run")
-		p.export(w, p.snapshot(w)).wantOnDisk(p.read())
+		w, whole := p.open("run"), p.read()
+		delete(whole, partName)
+		p.export(w, p.snapshot(w)).wantOnDisk(whole)
 		unlock, err := Lock(t.Context(), p.state, p.dir)
 		check(t, err)
 		unlock()
+	}
+}
+
+func TestAHalfWrittenFileIsNoChange(t *testing.T) {
+	t.Parallel()
+	p := newFolder(t, files{"a": "1"})
+	w := p.open("run")
+	before := p.snapshot(w)
+	check(t, os.WriteFile(filepath.Join(p.dir, partName), []byte("half"), 0o600))
+	if p.snapshot(w) != before {
+		t.Error("what a killed restore left was taken for work")
 	}
 }
