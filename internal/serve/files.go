@@ -143,28 +143,36 @@ func (w *worker) othersChanges(ctx context.Context, loop config.Loop, changes []
 		return changes, err
 	}
 	last := runs[0]
-	from, err := w.reachedProject(ctx, last)
+	from, until, err := w.reachedProject(ctx, last)
 	return slices.DeleteFunc(changes, func(change trigger.Change) bool {
-		slack := clockSlack
+		var slack time.Duration // file times lag behind our clock, so a write needs none
 		if change.Status == "deleted" {
 			slack = 2 * lookInterval // its time is that of a look
 		}
-		return !from.IsZero() && change.Time.After(from.Add(-clockSlack)) && change.Time.Before(last.Updated.Add(slack)) ||
+		return !from.IsZero() && change.Time.After(from.Add(-clockSlack)) && change.Time.Before(until.Add(slack)) ||
 			w.writtenBy(ctx, last, change.Path)
 	}), err
 }
 
-// reachedProject returns when a run could first write to the project: at its first
-// event if it works in place, and else when its delivery started, if it did.
-func (w *worker) reachedProject(ctx context.Context, run journal.Run) (time.Time, error) {
+// reachedProject returns when a run could write to the project: from its first
+// event on if it works in place, and else during its delivery, if it had one.
+func (w *worker) reachedProject(ctx context.Context, run journal.Run) (from, until time.Time, err error) {
 	filter := journal.EventFilter{Limit: 1}
 	if w.isolated {
-		filter.Scope, filter.Kinds = dispatch.DeliverTool, []event.Kind{event.KindCallStart}
+		filter = journal.EventFilter{Scope: dispatch.DeliverTool, Kinds: []event.Kind{event.KindCallStart, event.KindCallEnd}}
 	}
 	for e, err := range w.journal.Events(ctx, run.ID, filter) {
-		return e.Time, err
+		if err != nil {
+			return time.Time{}, time.Time{}, err
+		}
+		if from.IsZero() {
+			from = e.Time
+		}
+		if until = run.Updated; w.isolated && e.Kind == event.KindCallEnd {
+			until = e.Time
+		}
 	}
-	return time.Time{}, nil
+	return from, until, nil
 }
 
 // writtenBy reports whether a file is as a run's commit changed it to be.
