@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // Bounds on instructions, which are sent with every request.
@@ -97,10 +98,13 @@ func (r *instructionReader) fit(text string) string {
 	return text
 }
 
+var codeOrImport = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile("(?is)```.*?```|`[^`\n]*`|(?:^|\\s)@([^\\s`/~][^\\s`]*\\.md)\\b")
+})
+
 // imports returns the Markdown files that text names as @PATH, outside code.
 func imports(text string) (names []string) {
-	codeOrImport := regexp.MustCompile("(?is)```.*?```|`[^`\n]*`|(?:^|\\s)@([^\\s`/~][^\\s`]*\\.md)\\b")
-	for _, match := range codeOrImport.FindAllStringSubmatch(text, -1) {
+	for _, match := range codeOrImport().FindAllStringSubmatch(text, -1) {
 		names = append(names, match[1])
 	}
 	return slices.DeleteFunc(names, func(name string) bool { return name == "" })
