@@ -74,7 +74,6 @@ func addTurnFlags(cmd *cobra.Command, maxTurnsUsage string) *goalFlags {
 
 // warnOfIdleFlags names each flag that only qualifies another, which is absent.
 func (a *app) warnOfIdleFlags(flags *goalFlags, goal config.Goal) {
-	reviews := goal.Review || goal.Reviewer != ""
 	for _, need := range []struct {
 		flag, other string
 		met         bool
@@ -82,8 +81,8 @@ func (a *app) warnOfIdleFlags(flags *goalFlags, goal config.Goal) {
 		{"setup", "--worktree", goal.Worktree},
 		{"skip-if-met", "--check or another condition", goal.HasCondition()},
 		{"judge-agent", "--judge", goal.Judge != ""},
-		{"judge-model", "--judge or --review", goal.Judge != "" || reviews},
-		{"review-model", "--review", reviews},
+		{"judge-model", "--judge or --review", goal.Judge != "" || goal.Reviewed()},
+		{"review-model", "--review", goal.Reviewed()},
 	} {
 		if !need.met && flags.flags.Changed(need.flag) {
 			a.progress.Line(term.Warn, "fixpoint: --%s has no effect without %s", need.flag, need.other)

@@ -74,9 +74,12 @@ func (g Goal) HasCondition() bool {
 	return len(g.Checks) > 0 || g.Metric != "" || g.Judge != "" || g.Promise != ""
 }
 
+// Reviewed reports whether green work gets a review, by a model or a command.
+func (g Goal) Reviewed() bool { return g.Review || g.Reviewer != "" }
+
 // Unconditional reports whether there is neither a condition, nor a holdout or a review.
 func (g Goal) Unconditional() bool {
-	return !g.HasCondition() && g.Holdout == "" && !g.Review && g.Reviewer == ""
+	return !g.HasCondition() && g.Holdout == "" && !g.Reviewed()
 }
 
 // Unjudged reports whether nothing at all looks at the work: no condition, review or bound.

@@ -79,7 +79,7 @@ func (f *flow) childJob(step workflow.Step) (job Job, err error) {
 	if err := job.Complete(f.Progress); err != nil {
 		return job, err
 	}
-	if goal := job.Goal; !goal.HasCondition() && goal.Holdout == "" && !goal.Review && goal.Reviewer == "" {
+	if job.Goal.Unconditional() {
 		return job, errors.New(`no test command was found, so say when the goal is done: goal(task, {checks: ["CMD"]})`)
 	}
 	if err := ready(job, f.StateDir); err != nil {

@@ -94,7 +94,7 @@ func Rules(goal config.Goal) verdict.Rules {
 		LowerIsBetter: goal.AtLeast == nil,
 		Promise:       goal.Promise != "",
 		Judge:         goal.Judge != "",
-		Review:        goal.Review || goal.Reviewer != "",
+		Review:        goal.Reviewed(),
 		ExtraLap:      goal.ExtraLap,
 		SkipIfMet:     goal.SkipIfMet,
 	}

@@ -59,7 +59,7 @@ func (l *Loop) prompt(ctx context.Context, n int, lap bool) (string, error) {
 	b.section("What fails now", l.obstacles(current)...)
 	if !remembers {
 		b.section("What was tried", h.tried()...)
-		if l.guarded() || Rules(l.Goal).Review {
+		if l.guarded() || l.Goal.Reviewed() {
 			b.section("How the work is judged", l.terms(n)...)
 		}
 	}

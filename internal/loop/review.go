@@ -53,7 +53,7 @@ Answer with a JSON object whose "findings" is a list. Each has a title and a sev
 
 // review has green work reviewed, and runs the repros.
 func (a *assessment) review(ctx context.Context) error {
-	if !Rules(a.Goal).Review || a.Judgement != nil && !a.Judgement.Met {
+	if !a.Goal.Reviewed() || a.Judgement != nil && !a.Judgement.Met {
 		return nil
 	}
 	tree, err := a.identity(ctx)
